@@ -1,0 +1,5 @@
+"""Laplace-transform filters, and the back ends that apply them."""
+
+from crossres.filters.bases import Filter, Heat, Resolvent, heat_basis, resolvent_basis
+
+__all__ = ["Filter", "Heat", "Resolvent", "heat_basis", "resolvent_basis"]
