@@ -1,5 +1,6 @@
 """Graph Laplacians with node weights, and coarsening."""
 
+from crossres.graph.coarsening import Coarsening, coarsen
 from crossres.graph.laplacian import Laplacian
 
-__all__ = ["Laplacian"]
+__all__ = ["Coarsening", "Laplacian", "coarsen"]
