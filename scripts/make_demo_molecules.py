@@ -47,7 +47,7 @@ def stable_smiles(molecules: Iterator[Chem.Mol]) -> set[str]:
             molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_SETAROMATICITY
         )  # motifs name bond orders
         if not any(molecule.HasSubstructMatch(motif) for motif in UNSTABLE):
-            Chem.SetAromaticity(molecule)
+            Chem.SanitizeMol(molecule)
             found.add(Chem.MolToSmiles(molecule))
     return found
 
