@@ -14,6 +14,16 @@ from torch_geometric.data import Data
 from crossres.graph.laplacian import Laplacian
 
 
+class OverlappingReachesError(ValueError):
+    """A directed cluster has two roots. ``args`` holds a node of each."""
+
+    def __str__(self) -> str:
+        return (
+            f"nodes {self.args[0]!r} and {self.args[1]!r} lead separate or overlapping reaches of one "
+            "cluster, so diffusion does not merge them; change the clusters, the threshold or the degree"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Coarsening:
     """A coarse graph, and the maps between it and the fine one. ``down(up(x)) == x``.
@@ -138,11 +148,7 @@ def _influence(strong: sp.csr_array, label: np.ndarray) -> np.ndarray:
     pins = pins[in_root[pins]]
     roots = np.bincount(label[pins])
     if roots.max() > 1:
-        first, second = np.sort(pins[label[pins] == roots.argmax()])[:2]
-        raise ValueError(
-            f"nodes {first} and {second} (counted from 0) lead separate or overlapping reaches of one cluster, "
-            "so diffusion does not merge them; split the cluster, or change the threshold or the degree"
-        )
+        raise OverlappingReachesError(*np.sort(pins[label[pins] == roots.argmax()])[:2].tolist())
     influence = np.zeros(len(label))
     influence[pins] = 1.0
     free = np.setdiff1d(np.flatnonzero(in_root), pins)

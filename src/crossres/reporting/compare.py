@@ -1,0 +1,80 @@
+"""The distances between two graphs, as text and as a figure."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from crossres import analysis
+from crossres.analysis import GraphPair, HypothesisError
+from crossres.filters import Filter
+from crossres.graph import Laplacian
+
+
+def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> Iterator[str]:
+    """The report's lines, each as soon as it is known, since large graphs take a while."""
+    yield _row("first graph", _size(pair.source))
+    yield _row("second graph", _size(pair.target))
+    left_out = [int(np.sum(abs(pair.forward).sum(axis=axis) == 0)) for axis in (0, 1)]
+    if any(left_out):
+        yield _row(
+            "nodes that the map leaves out", f"{left_out[0]} of the first, {left_out[1]} of the second"
+        )
+    for name, graph in (("first", pair.source), ("second", pair.target)):
+        if graph.directed:
+            yield _attempt(f"departure from normality, {name}", analysis.departure_from_normality, graph)
+
+    yield f"\nDistances, with f = {f}"
+    for way, two_way in (("two-way", True), ("one-way", False)):
+        yield _attempt(f"filter distance, {way}", analysis.filter_distance, pair, f, two_way=two_way)
+        yield _attempt(
+            f"resolvent distance, {way}", analysis.resolvent_distance, pair, shift, two_way=two_way
+        )
+    if not bounds:
+        yield "\nAdd --bounds for the diffusion distance and the theorems' bounds, which take longer."
+        return
+    yield _attempt("diffusion distance, one-way", analysis.diffusion_distance, pair)
+
+    yield "\nBounds on the filter distance"
+    yield _attempt("two-way, from diffusion", analysis.diffusion_bound, pair, f)
+    yield _attempt("one-way, from diffusion", analysis.diffusion_bound, pair, f, two_way=False)
+    yield _attempt("one-way, from the resolvent", analysis.resolvent_bound, pair, f, shift)
+    yield _attempt("one-way, from the Laplacians", analysis.perturbation_bound, pair, f)
+
+
+def plot_curves(pair: GraphPair, path: Path) -> None:
+    """Draw ``eta(t)``, one way and two ways."""
+    from matplotlib.figure import Figure
+
+    times = analysis.diffusion_times(pair)
+    figure = Figure(figsize=(6, 3.8), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(times, analysis.diffusion_curve(pair, times), label="two-way")
+    axes.plot(times, analysis.diffusion_curve(pair, times, two_way=False), "--", label="one-way")
+    axes.set(
+        xscale="log", xlabel="diffusion time $t$", ylabel=r"$\eta(t)$" + ("" if pair.exact else ", estimated")
+    )
+    axes.set_ylim(bottom=0)
+    axes.legend(frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=150)
+
+
+def _size(graph: Laplacian) -> str:
+    if graph.directed:
+        return (
+            f"{graph.num_nodes} nodes, {graph.adjacency.nnz} directed edges, {graph.degree}-degree Laplacian"
+        )
+    return f"{graph.num_nodes} nodes, {graph.adjacency.nnz // 2} edges"
+
+
+def _attempt(label: str, measure: Callable[..., object], *args: object, **options: object) -> str:
+    try:
+        result = measure(*args, **options)
+    except HypothesisError as error:
+        return _row(label, f"not available: {error}")
+    return _row(label, f"{result:.4g}" if isinstance(result, float) else str(result))
+
+
+def _row(label: str, value: str) -> str:
+    return f"{label:<34}{value}"
