@@ -1,84 +1,141 @@
-"""Laplace-transform filters: ``f(z)`` is the integral of ``exp(-t z)`` against a finite measure on ``t >= 0``."""
+"""Laplace-transform filters: ``f(z)`` is the integral of ``exp(-t z)`` against a measure on ``t >= 0``."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
 from torch import Tensor
 
+if TYPE_CHECKING:
+    from crossres.graph import CharacteristicOperator
+
 
 class Filter(ABC):
-    """A Laplace-transform filter."""
+    """A Laplace-transform filter. A new one needs only ``__call__``, written in torch.
+
+    The bounds in ``crossres.analysis`` also need the measure: ``density``, ``atoms`` or both.
+
+    >>> class BandPass(Filter):
+    ...     def __call__(self, z):
+    ...         return z / (z + 1) ** 2
+    ...     def density(self, t):
+    ...         return (1 - t) * torch.exp(-t)
+    >>> round(BandPass().total_mass, 2), round(BandPass().at_infinity, 2)
+    (0.74, 0.0)
+    """
 
     @abstractmethod
     def __call__(self, z: Tensor) -> Tensor:
         """The scalar function, on a real or complex tensor of eigenvalues."""
 
-    @abstractmethod
-    def apply(self, operator: Any, x: Tensor) -> Tensor:
-        """``f(L) x``."""
+    def apply(self, operator: "CharacteristicOperator", x: Tensor) -> Tensor:
+        """``f(L) x``. With ``operator.adjoint`` in place of ``operator``, its adjoint."""
+        return operator.apply(self, x)
 
-    @abstractmethod
+    def density(self, t: Tensor) -> Tensor:
+        """The density of the measure at times ``t > 0``."""
+        return torch.zeros_like(t)
+
+    def atoms(self) -> list[tuple[float, float]]:
+        """The measure's point masses, as ``(time, mass)``."""
+        return []
+
     def integrate(self, function: Callable[[float], float]) -> float:
-        """The integral of ``function(t)`` against the absolute value of the filter's measure."""
+        """The integral of ``function(t)`` against the absolute value of the measure."""
+        times, masses = self._quadrature()
+        points = [*self.atoms(), *zip(times.tolist(), masses.tolist(), strict=True)]
+        if not points:
+            raise ValueError(f"{type(self).__name__} does not give its measure: define density() or atoms()")
+        return float(sum(abs(mass) * function(time) for time, mass in points))
 
     @property
     def total_mass(self) -> float:
-        """The total variation of the measure."""
+        """The total variation of the measure, which bounds ``|f|`` on the right half-plane."""
         return self.integrate(lambda t: 1.0)
 
     @property
     def at_infinity(self) -> float:
         """The limit of ``f(z)`` for large ``z``: the measure's mass at ``t = 0``."""
-        return float(self(torch.tensor(1e300, dtype=torch.float64)))
+        return float(sum(mass for time, mass in self.atoms() if time == 0))
+
+    def _quadrature(self, step: float = 0.125) -> tuple[Tensor, Tensor]:
+        """The trapezoidal rule in ``log t``, without the nodes that carry no mass."""
+        times = torch.arange(-70, 50, step, dtype=torch.float64).exp()
+        masses = (step * times * self.density(times)).detach().nan_to_num(0.0)
+        keep = masses.abs() > 1e-14 * masses.abs().max()
+        return times[keep], masses[keep]
 
 
 @dataclass(frozen=True)
 class Resolvent(Filter):
-    """``(z + shift)^-power``."""
+    """``(z + shift)^-power``, whose measure is ``t^(power-1) exp(-shift t) / (power-1)!``.
 
-    shift: float = 1.0
+    Power 0 is the identity. ``shift`` may be a tensor that requires a gradient.
+
+    >>> Resolvent(shift=2.0, power=2)(torch.tensor([0.0, 2.0]))
+    tensor([0.2500, 0.0625])
+    """
+
+    shift: float | Tensor = 1.0
     power: int = 1
+
+    def __post_init__(self) -> None:
+        if not 0 < number(self.shift, "shift") < math.inf:
+            raise ValueError(f"shift must be positive and finite, got {self.shift}")
+        if not isinstance(self.power, Integral) or self.power < 0:
+            raise ValueError(f"power must be a non-negative integer, got {self.power!r}")
 
     def __call__(self, z: Tensor) -> Tensor:
         return (z + self.shift) ** -self.power
 
-    def apply(self, operator: Any, x: Tensor) -> Tensor:
-        return operator.resolvent(x, self.shift, self.power)
-
-    def integrate(self, function: Callable[[float], float]) -> float:
+    def density(self, t: Tensor) -> Tensor:
         if self.power == 0:
-            return function(0.0)
-        u = np.exp(np.arange(-30, 5.1, 0.25))
-        weights = 0.25 * u**self.power * np.exp(-u) / math.factorial(self.power - 1) / self.shift**self.power
-        return float(sum(w * function(t) for t, w in zip(u / self.shift, weights, strict=True)))
+            return torch.zeros_like(t)
+        return torch.exp((self.power - 1) * t.log() - number(self.shift) * t - math.lgamma(self.power))
+
+    def atoms(self) -> list[tuple[float, float]]:
+        return [(0.0, 1.0)] if self.power == 0 else []
 
 
 @dataclass(frozen=True)
 class Heat(Filter):
-    """``exp(-t z)``."""
+    """``exp(-t z)``, whose measure is a unit mass at ``t``. ``t`` may be a tensor that requires a gradient.
 
-    t: float = 1.0
+    >>> Heat(t=0.5).integrate(lambda t: t**2)
+    0.25
+    """
+
+    t: float | Tensor = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= number(self.t, "the time t") < math.inf:
+            raise ValueError(f"the time t must be non-negative and finite, got {self.t}")
 
     def __call__(self, z: Tensor) -> Tensor:
         return torch.exp(-self.t * z)
 
-    def apply(self, operator: Any, x: Tensor) -> Tensor:
-        return operator.heat(x, self.t)
-
-    def integrate(self, function: Callable[[float], float]) -> float:
-        return function(self.t)
+    def atoms(self) -> list[tuple[float, float]]:
+        return [(number(self.t), 1.0)]
 
 
 def resolvent_basis(shift: float = 1.0, powers: Iterable[int] = (1, 2)) -> list[Filter]:
-    """``(z + shift)^-k`` for each ``k`` in ``powers``."""
+    """``(z + shift)^-k`` for each ``k`` in ``powers``. All share one factorisation."""
     return [Resolvent(shift, power) for power in powers]
 
 
 def heat_basis(times: Iterable[float] = (1.0, 2.0)) -> list[Filter]:
     """``exp(-t z)`` for each ``t`` in ``times``."""
     return [Heat(t) for t in times]
+
+
+def number(value: object, name: str = "value") -> float:
+    """A filter's parameter as a plain float."""
+    if isinstance(value, Tensor) and value.numel() == 1 and not value.is_complex():
+        return float(value.detach())
+    if isinstance(value, Real):
+        return float(value)
+    raise ValueError(f"{name} must be a single real number, got {value!r}")

@@ -2,5 +2,6 @@
 
 from crossres.graph.coarsening import Coarsening, coarsen
 from crossres.graph.laplacian import Laplacian
+from crossres.graph.operator import CharacteristicOperator
 
-__all__ = ["Coarsening", "Laplacian", "coarsen"]
+__all__ = ["CharacteristicOperator", "Coarsening", "Laplacian", "coarsen"]

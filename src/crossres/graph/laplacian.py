@@ -1,16 +1,40 @@
-"""The Laplacian of a weighted graph."""
+"""The Laplacian of a graph with edge and node weights."""
 
-from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from crossres.filters.system import System
+from crossres.graph.checks import checked_index, checked_values
+from crossres.graph.operator import CharacteristicOperator, is_symmetric
 
-class Laplacian:
-    """``L = M^-1 (D - A)``."""
+
+class Laplacian(CharacteristicOperator):
+    """``L = M^-1 (D - A)``, with ``M = diag(node_weight)`` and ``A[i, j]`` the weight of the edge ``j -> i``.
+
+    An undirected graph lists each edge in both directions, as usual in PyG. Repeated edges add, and loops
+    have no effect. The Laplacian keeps its factorisations, so build it once and reuse it.
+
+    Args:
+        edge_index: Sources and targets, of shape ``(2, E)``.
+        edge_weight: Non-negative weights of shape ``(E,)``; by default 1.
+        node_weight: Positive weights of shape ``(n,)``; by default 1.
+        num_nodes: ``n``; by default the length of ``node_weight``, or the largest index plus one.
+        degree: ``"in"`` puts the weight entering each node in ``D``, and diffusion keeps constants.
+            ``"out"`` puts the weight leaving it there, and diffusion conserves ``sum_i mu_i x_i``.
+        backend: As for ``CharacteristicOperator``.
+        tol: As for ``CharacteristicOperator``.
+
+    Two nodes joined by a heavy edge act as one, and share their features by weight:
+
+    >>> edge_index = torch.tensor([[0, 1], [1, 0]])
+    >>> L = Laplacian(edge_index, torch.tensor([1e9, 1e9]), node_weight=torch.tensor([1.0, 3.0]))
+    >>> L.heat(torch.tensor([1.0, 0.0]))
+    tensor([0.2500, 0.2500])
+    """
 
     def __init__(
         self,
@@ -19,38 +43,45 @@ class Laplacian:
         node_weight: Tensor | None = None,
         num_nodes: int | None = None,
         degree: str = "in",
+        *,
+        backend: str = "auto",
+        tol: float | None = None,
     ) -> None:
-        if num_nodes is None:
-            num_nodes = len(node_weight) if node_weight is not None else int(edge_index.max()) + 1
-        self.edge_index, self.edge_weight, self.node_weight = edge_index, edge_weight, node_weight
-        self.num_nodes, self.degree = num_nodes, degree
-        source, target = edge_index.numpy()
-        weight = np.ones(len(source)) if edge_weight is None else edge_weight.detach().double().numpy()
-        keep = (source != target) & (weight > 0)
-        self.adjacency = sp.csr_array((weight[keep], (target[keep], source[keep])), shape=(num_nodes,) * 2)
-        self.mass = np.ones(num_nodes) if node_weight is None else node_weight.detach().double().numpy()
-        self.directed = (self.adjacency != self.adjacency.T).nnz > 0
+        if degree not in ("in", "out"):
+            raise ValueError(f"degree must be 'in' or 'out', got {degree!r}")
+        (source, target), size = checked_index(edge_index, node_weight, num_nodes, "edge_index")
+        weight = checked_values(edge_weight, len(source), "edge_weight", "non-negative")
+        mass = checked_values(node_weight, size, "node_weight", "positive")
+        self._proper = source != target
+        source, target, weight = source[self._proper], target[self._proper], weight[self._proper]
+
+        owner = target if degree == "in" else source
+        with np.errstate(over="ignore"):
+            if not np.isfinite(2 * np.bincount(owner, weight, size) / mass).all():
+                raise ValueError("a node's degree divided by its node_weight overflows float64")
+        symmetric = is_symmetric(sp.csr_array((weight, (target, source)), shape=(size, size)), edge_weight)
+        rows, cols = np.concatenate([target, owner]), np.concatenate([source, owner])
+        system = System(rows, cols, np.concatenate([-weight, weight]), mass, symmetric, degree)
+        self._prepare(system, edge_weight, node_weight, backend, tol)
 
     @classmethod
-    def from_data(cls, data: Any, degree: str = "in") -> "Laplacian":
-        weights = getattr(data, "edge_weight", None), getattr(data, "node_weight", None)
-        return cls(data.edge_index, *weights, data.num_nodes, degree)
+    def from_data(cls, data: Any, degree: str = "in", **options: Any) -> Self:
+        """The Laplacian of a PyG ``Data`` or ``Batch``, with ``edge_weight`` and ``node_weight`` if present."""
+        edge_index = torch.empty(2, 0, dtype=torch.long) if data.edge_index is None else data.edge_index
+        edge_weight, node_weight = getattr(data, "edge_weight", None), getattr(data, "node_weight", None)
+        return cls(edge_index, edge_weight, node_weight, data.num_nodes, degree, **options)
 
-    @cached_property
-    def matrix(self) -> sp.csr_array:
-        degrees = self.adjacency.sum(axis=1 if self.degree == "in" else 0)
-        return sp.csr_array(sp.diags_array(1 / self.mass) @ (sp.diags_array(degrees) - self.adjacency))
+    @property
+    def degree(self) -> str:
+        """``"in"`` or ``"out"``. The adjoint has the other one, on the reversed graph."""
+        return str(self._engine.system.degree)
 
-    @cached_property
-    def adjoint(self) -> "Laplacian":
-        """``L*`` in the weighted inner product: ``f.apply(L.adjoint, x)`` is ``f(L)* x``."""
-        other = "out" if self.degree == "in" else "in"
-        return Laplacian(self.edge_index.flip(0), self.edge_weight, self.node_weight, self.num_nodes, other)
+    @property
+    def adjacency(self) -> sp.csr_array:
+        """``A`` in float64, with repeated edges summed and loops dropped."""
+        system = self._engine.system
+        return system.assemble(np.maximum(-system.values, 0))
 
-    def resolvent(self, x: Tensor, shift: float | Tensor = 1.0, power: int = 1) -> Tensor:
-        dense = torch.from_numpy(self.matrix.toarray()) + shift * torch.eye(self.num_nodes).double()
-        return (torch.linalg.matrix_power(dense, -power) @ x.double()).to(x.dtype)
-
-    def heat(self, x: Tensor, t: float | Tensor = 1.0) -> Tensor:
-        dense = torch.from_numpy(self.matrix.toarray())
-        return (torch.linalg.matrix_exp(-t * dense) @ x.double()).to(x.dtype)
+    def _values(self, weight: Tensor) -> Tensor:
+        proper = weight[torch.from_numpy(self._proper)]
+        return torch.cat([-proper, proper])

@@ -1,0 +1,81 @@
+"""Makes a prepared filter differentiable, keeping only its input and output for the backward pass."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from crossres.filters.system import System
+
+# Under torch.func every new tensor is wrapped, and could be neither read by SciPy nor kept for later.
+outside_transforms = torch._C._DisableFuncTorch
+
+
+class Plan(Protocol):
+    """A filter, prepared for one operator."""
+
+    system: System
+
+    def apply(self, x: Tensor) -> Tensor:
+        """``f(L) x`` for a contiguous matrix ``x``, which is left unchanged."""
+
+    def sensitivities(
+        self, adjoint: Any, x: Tensor, y: Tensor, grad_y: Tensor, grad_x: Tensor, entries: bool
+    ) -> tuple[Tensor | None, Tensor]:
+        """The gradients of the entries of ``L``, if asked for, and of the filter's parameters."""
+
+
+@dataclass
+class Inverse:
+    """``(L + shift)^-1``, differentiated implicitly: ``dy = -(L + shift)^-1 (dL + dshift) y``."""
+
+    system: System
+    solve: Callable[[Tensor], Tensor]
+
+    def apply(self, x: Tensor) -> Tensor:
+        return self.solve(x)
+
+    def sensitivities(
+        self, adjoint: Any, x: Tensor, y: Tensor, grad_y: Tensor, grad_x: Tensor, entries: bool
+    ) -> tuple[Tensor | None, Tensor]:
+        return -self.system.sample(grad_x, y) if entries else None, -(grad_x * y).sum(dtype=torch.float64)
+
+
+class Filtered(torch.autograd.Function):
+    """``plan.apply(x)``. ``entries`` and ``parameters`` are there only to receive their gradients."""
+
+    @staticmethod
+    def forward(
+        x: Tensor, entries: Tensor | None, parameters: Tensor | None, plan: Plan, adjoint: Callable[[], Plan]
+    ) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return plan.apply(x.detach().contiguous())
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        x, _, _, ctx.plan, ctx.adjoint = inputs
+        if any(ctx.needs_input_grad[1:]):
+            ctx.save_for_backward(x, output.clone())  # a copy, so that callers may write into the output
+
+    @staticmethod
+    def backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
+        plan, adjoint = ctx.plan, ctx.adjoint()
+        weigh = plan.system.weigh  # the transpose of f(L) is M f(L*) M^-1
+        grad_x = weigh(Filtered.apply(weigh(grad_y, -1), None, None, adjoint, lambda: plan))
+        _, entries, parameters, _, _ = ctx.needs_input_grad
+        if not (entries or parameters):
+            return grad_x, None, None, None, None
+        if torch.is_grad_enabled():
+            raise NotImplementedError(
+                "create_graph and torch.func cover features, not weights, shift or time"
+            )
+        tensors = (tensor.contiguous() for tensor in (*ctx.saved_tensors, grad_y, grad_x))
+        grad_entries, grad_parameters = plan.sensitivities(adjoint, *tensors, entries)
+        return grad_x, grad_entries, grad_parameters if parameters else None, None, None
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[Any, ...], x: Tensor, *rest: Any) -> tuple[Tensor, int]:
+        stacked = x.movedim(in_dims[0], 1)  # a stack of inputs is one input with more columns
+        return Filtered.apply(stacked.flatten(1), *rest).reshape(stacked.shape), 1
