@@ -1,0 +1,40 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from crossres import __version__
+
+COMMANDS = {
+    "run": "run an experiment; takes Hydra's overrides and flags",
+    "predict": "predict for the molecules of a file, as CSV",
+    "compare": "measure how far apart two graphs are",
+    "report": "write tables, figures and one HTML page from stored results",
+    "publish": "upload stored results to W&B, with the dashboard",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="crossres", description="Graph networks that work across resolutions."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if arguments[:1] == [name] and name != "run":
+            import_module(f"crossres.cli.{name}").add_arguments(command)
+    try:
+        if arguments[:1] == ["run"]:  # Hydra parses the rest
+            return import_module("crossres.cli.run").main(arguments[1:])
+        args = parser.parse_args(arguments)
+        return import_module(f"crossres.cli.{args.command}").main(args) or 0
+    except (ValueError, OSError) as error:
+        print(f"crossres: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("crossres: interrupted; the same command carries on", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""Data sets: their files, their graphs at each resolution, and their splits."""

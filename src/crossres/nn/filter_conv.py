@@ -30,7 +30,9 @@ class FilterConv(nn.Module):
         functions that each multiply node features. ``weight[k]`` is ``W_k``.
     """
 
-    def __init__(self, in_channels: int, out_channels: int, num_operators: int = 1, bias: bool = True) -> None:
+    def __init__(
+        self, in_channels: int, out_channels: int, num_operators: int = 1, bias: bool = True
+    ) -> None:
         super().__init__()
         self.in_channels, self.out_channels = in_channels, out_channels
         self.weight = nn.Parameter(torch.empty(num_operators, in_channels, out_channels))
@@ -48,4 +50,12 @@ class FilterConv(nn.Module):
         else:  # operators on large graphs cost most, so they get the narrower side
             first, *rest = (apply(x @ weight) for apply, weight in zip(operators, self.weight, strict=True))
             out = sum(rest, first)
+        return out if self.bias is None else out.add_(self.bias)
+
+
+class NodeLinear(FilterConv):
+    """``X W + b``: a layer that ignores the graph."""
+
+    def forward(self, x: Tensor, operators: Operators = ()) -> Tensor:
+        out = x @ self.weight[0]
         return out if self.bias is None else out.add_(self.bias)

@@ -1,0 +1,1 @@
+"""Training: many seeds at once under Lightning, checkpoints, and prediction."""

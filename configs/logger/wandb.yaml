@@ -1,0 +1,3 @@
+mode: offline # online sends each job's run as it finishes
+project: crossres
+entity: null

@@ -1,0 +1,2 @@
+name: atom_counts
+architecture: AtomCounts

@@ -1,0 +1,10 @@
+name: bernnet
+architecture: BernNet
+order: 3
+decoupled: false
+hidden_channels: 64
+num_layers: 2
+readout: mean
+head: mlp
+dropout: 0.0
+count_baseline: false

@@ -1,0 +1,9 @@
+name: gat
+architecture: GAT
+heads: 8
+hidden_channels: 64
+num_layers: 2
+readout: mean
+head: mlp
+dropout: 0.0
+count_baseline: false

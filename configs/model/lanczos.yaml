@@ -1,0 +1,9 @@
+name: lanczos
+architecture: LanczosNet
+num_eigenpairs: 20
+hidden_channels: 64
+num_layers: 2
+readout: mean
+head: mlp
+dropout: 0.0
+count_baseline: false

@@ -1,0 +1,9 @@
+name: mpnn_exp
+architecture: MPNN
+basis: heat
+hidden_channels: 64
+num_layers: 2
+readout: mass
+head: mlp
+dropout: 0.0
+count_baseline: false

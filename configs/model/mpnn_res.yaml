@@ -1,0 +1,9 @@
+name: mpnn_res
+architecture: MPNN
+basis: resolvent
+hidden_channels: 64
+num_layers: 2
+readout: mass
+head: mlp
+dropout: 0.0
+count_baseline: false

@@ -1,0 +1,9 @@
+name: sag
+architecture: SAG
+ratio: 0.5
+hidden_channels: 64
+num_layers: 2
+readout: mean
+head: mlp
+dropout: 0.0
+count_baseline: false

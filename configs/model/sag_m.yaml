@@ -1,0 +1,10 @@
+name: sag_m
+architecture: SAG
+ratio: 0.5
+multiscale: true
+hidden_channels: 64
+num_layers: 2
+readout: mean
+head: mlp
+dropout: 0.0
+count_baseline: false

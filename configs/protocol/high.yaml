@@ -1,0 +1,2 @@
+train: high
+infer: [high, low]

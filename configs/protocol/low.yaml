@@ -1,0 +1,2 @@
+train: low
+infer: [high, low]

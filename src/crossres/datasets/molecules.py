@@ -1,0 +1,141 @@
+"""Molecules as Coulomb graphs, at any resolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+
+from crossres.datasets.task import Task, checksum, equal_sized
+from crossres.nn.graphs import Graphs
+
+
+@dataclass(frozen=True)
+class Molecules:
+    """Many molecules, node after node. A node is an atom, or several atoms merged.
+
+    Attributes:
+        elements: The atomic number of each column of ``counts``; hydrogen comes first.
+        counts: Atoms of each element in each node.
+        positions: In Bohr.
+        sizes: Nodes of each molecule.
+    """
+
+    elements: np.ndarray
+    counts: np.ndarray
+    positions: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def from_atoms(
+        cls, numbers: np.ndarray, positions: np.ndarray, sizes: np.ndarray, hydrogens: np.ndarray | int = 0
+    ) -> Self:
+        """``hydrogens`` counts those that are merged into each atom."""
+        elements = np.union1d(numbers, [1]).astype(np.int64)
+        counts = (numbers[:, None] == elements).astype(np.int16)
+        counts[:, 0] += hydrogens
+        return cls(elements, counts, positions.astype(np.float64), sizes.astype(np.int64))
+
+    @property
+    def num_features(self) -> int:
+        return len(self.elements)
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def nodes(self, index: np.ndarray) -> np.ndarray:
+        """The nodes ``(B, n)`` of some equally large molecules."""
+        return self.starts[index, None] + np.arange(self.sizes[index[0]])
+
+    def distances(self, nodes: np.ndarray) -> np.ndarray:
+        """``(B, n, n)``, infinite on the diagonal."""
+        points = torch.as_tensor(self.positions[nodes])
+        distances = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
+        distances.diagonal(dim1=1, dim2=2).fill_(torch.inf)
+        return distances.numpy()
+
+    def dense(self, index: np.ndarray) -> Graphs:
+        """Edge weights ``Z_i Z_j / r_ij``, node weights ``Z``, and each element's share of a node's charge."""
+        nodes = self.nodes(index)
+        charges = (self.counts[nodes] * self.elements).astype(np.float64)
+        weight = charges.sum(-1)
+        adjacency = weight[:, :, None] * weight[:, None, :] / self.distances(nodes)
+        return Graphs(*map(torch.as_tensor, (charges / weight[..., None], adjacency, weight)))
+
+    def pyg(self, index: np.ndarray) -> list[Data]:
+        return self.dense(index).to_pyg()
+
+    def _groups(self) -> list[np.ndarray]:
+        return [self.nodes(index) for index in equal_sized(self, np.arange(len(self.sizes)))]
+
+    @cached_property
+    def heavy(self) -> np.ndarray:
+        return self.counts[:, 1:].any(-1)
+
+    @cached_property
+    def hosts(self) -> np.ndarray:
+        """Each hydrogen's nearest heavy atom. Heavy atoms, and hydrogens that have none, host themselves."""
+        hosts = np.arange(len(self.counts))
+        for nodes in self._groups():
+            heavy = self.heavy[nodes]
+            nearest = np.where(heavy[:, None, :], self.distances(nodes), np.inf).argmin(-1)
+            hosts[nodes] = np.where(~heavy & heavy.any(-1, keepdims=True), nodes[:, :1] + nearest, nodes)
+        return hosts
+
+    def _merge(self, hosts: np.ndarray) -> Self:
+        counts = np.zeros_like(self.counts)
+        np.add.at(counts, hosts, self.counts)
+        kept = hosts == np.arange(len(hosts))
+        sizes = np.add.reduceat(kept.astype(np.int64), self.starts)
+        return replace(self, counts=counts[kept], positions=self.positions[kept], sizes=sizes)
+
+    def merge_hydrogens(self) -> Self:
+        """The low resolution: each hydrogen joins its nearest heavy atom, where the merged node stands."""
+        return self._merge(self.hosts)
+
+    def deflect(self, fraction: float) -> Self:
+        """Move each hydrogen this share of the way to its heavy atom."""
+        return replace(
+            self, positions=self.positions + fraction * (self.positions[self.hosts] - self.positions)
+        )
+
+    def merge_closest_pair(self) -> Self:
+        """Merge the two closest nodes of each molecule, at their centre of charge."""
+        hosts, positions = np.arange(len(self.counts)), self.positions.copy()
+        charge = (self.counts @ self.elements)[:, None]
+        for nodes in self._groups():
+            closest = self.distances(nodes).reshape(len(nodes), -1).argmin(-1)
+            i, j = nodes[:, 0] + np.divmod(closest, nodes.shape[1])
+            hosts[j] = i
+            positions[i] = (charge[i] * positions[i] + charge[j] * positions[j]) / (charge[i] + charge[j])
+        return replace(self, positions=positions)._merge(hosts)
+
+    def with_elements(self, elements: Sequence[int]) -> Self:
+        """The same molecules with these feature columns, which must cover all their elements."""
+        wanted = np.array(elements)
+        return replace(self, elements=wanted, counts=self.counts @ (self.elements[:, None] == wanted))
+
+    def molecule_of(self, node: int) -> int:
+        return int(np.searchsorted(self.starts, node, side="right")) - 1
+
+    def first_overlap(self) -> int | None:
+        """The first molecule in which two atoms share a position."""
+        nodes = [group[self.distances(group).min((1, 2)) < 1e-6, 0] for group in self._groups()]
+        found = np.concatenate(nodes)
+        return self.molecule_of(found.min()) if len(found) else None
+
+    def task(self, name: str, unit: str, targets: np.ndarray) -> Task:
+        """If any hydrogens are merged already, only the low resolution exists."""
+        resolved = (self.counts.sum(-1) == 1).all()
+        return Task(
+            name,
+            unit,
+            checksum(self.elements, self.counts, self.positions, self.sizes, targets),
+            {"high": self, "low": self.merge_hydrogens()} if resolved else {"low": self.merge_hydrogens()},
+            torch.as_tensor(targets, dtype=torch.float64).unsqueeze(-1),
+            self.elements.tolist(),
+        )

@@ -1,0 +1,57 @@
+"""The config group ``data``, loaded once in each process."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from crossres.datasets.cache import cached
+from crossres.datasets.molecule_files import read_molecules
+from crossres.datasets.molecules import Molecules
+from crossres.datasets.qm7 import load_qm7
+from crossres.datasets.task import Task
+from crossres.datasets.user_graphs import graph_task
+from crossres.experiments.job import Config
+from crossres.nn.network import check_choice
+from crossres.nn.pyg_module import locate
+from crossres.store import digest
+
+READER_REVISION = 1  # raise it when a file's molecules would be read differently
+
+
+def load_task(data: Config) -> Task:
+    check_choice("data.kind", data.get("kind"), ["qm7", "demo", "molecules", "graphs"])
+    path = Path(str(data["path"])).expanduser() if data["kind"] == "molecules" else None
+    return _load(json.dumps(data), path, path.stat().st_mtime_ns if path else 0)
+
+
+@lru_cache(maxsize=2)
+def _load(text: str, path: Path | None, modified: int) -> Task:
+    data = json.loads(text)
+    if path:
+        target = str(data["target"])
+        return _from_file(path, target, str(data["name"] or f"{path.stem}:{target}"), str(data["unit"]))
+    if data["kind"] == "demo":
+        bundled = Path(str(files("crossres.datasets") / "demo_molecules.extxyz.gz"))
+        return _from_file(bundled, "energy", data["name"], "kcal/mol")
+    if data["kind"] == "graphs":
+        check_choice("data.task", data["task"], ["regression", "classification"])
+        name, classify = str(data["name"] or data["source"]), data["task"] == "classification"
+        return graph_task(name, str(data["unit"]), locate(data["source"])(), classify)
+    return load_qm7()
+
+
+def _from_file(path: Path, target: str, name: str, unit: str) -> Task:
+    def read() -> dict[str, np.ndarray]:
+        molecules, targets = read_molecules(path, target)
+        return asdict(molecules) | {"targets": targets}
+
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    arrays = cached(f"molecules-{digest([content, path.suffixes, target, READER_REVISION])}", read)
+    targets = arrays.pop("targets")
+    return Molecules(**arrays).task(name, unit, targets)

@@ -1,0 +1,102 @@
+"""Graph attention."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch_geometric.utils import softmax
+
+from crossres.nn.filter_conv import NodeLinear, Operators
+from crossres.nn.graphs import Graphs, bank, degree, identity
+from crossres.nn.network import Network, check_count
+from crossres.nn.pairs import rectified_scores
+
+SLOPE = 0.2  # of the leaky ReLU
+
+
+def _attend(scores: Tensor, edges: Tensor) -> Tensor:
+    """Softmax over each row's edges."""
+    return (scores + (edges.sign() - 1) * 1e30).softmax(-1)
+
+
+class GATConv(nn.Module):
+    """PyG's ``GATConv``, heads concatenated: scores ``leaky_relu(a . W x_j + c . W x_i)``."""
+
+    def __init__(self, in_channels: int, out_channels: int, heads: int) -> None:
+        super().__init__()
+        self.lin = NodeLinear(in_channels, out_channels, bias=False)
+        self.source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, out_channels // heads)))
+        self.target = nn.Parameter(nn.init.xavier_uniform_(torch.empty_like(self.source)))
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def forward(self, x: Tensor, edges: Tensor) -> Tensor:
+        """``edges`` is a dense batch ``(B, n, 1, n)``, or the ``(2, E)`` targets and sources of a large graph."""
+        x = self.lin(x)
+        source, target = (x @ torch.block_diag(*vectors).T for vectors in (self.source, self.target))
+        x = x.unflatten(-1, self.source.shape)
+        if edges.is_floating_point():
+            scores = F.leaky_relu(target.unsqueeze(-1) + source.mT.unsqueeze(-3), SLOPE)
+            out = torch.einsum("...ihj,...jhf->...ihf", _attend(scores, edges), x)
+        else:
+            i, j = edges
+            scores = F.leaky_relu(target.index_select(0, i) + source.index_select(0, j), SLOPE)
+            messages = softmax(scores, i, num_nodes=len(x)).unsqueeze(-1) * x.index_select(0, j)
+            out = torch.zeros_like(x).index_add_(0, i, messages)
+        return out.flatten(-2) + self.bias
+
+
+class GAT(Network):
+    """Velickovic et al. 2018. It ignores edge weights. The heads share the width; an output layer has one."""
+
+    def __init__(self, heads: int = 8, **network: Any) -> None:
+        check_count("heads", heads)
+        self.heads = heads
+        super().__init__(**network)
+        if self.hidden_channels % heads:
+            raise ValueError(
+                f"hidden_channels ({self.hidden_channels}) must be a multiple of heads ({heads})"
+            )
+
+    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
+        return GATConv(in_channels, out_channels, self.heads if out_channels == self.hidden_channels else 1)
+
+    def operators(self, graphs: Graphs) -> Operators:
+        edges = graphs.adjacency + identity(graphs.adjacency)
+        return edges.coalesce().indices() if edges.is_sparse else bank(edges)
+
+
+class GATv2Conv(nn.Module):
+    """PyG's ``GATv2Conv`` with ``edge_dim=1``: scores ``a . leaky_relu(W x_j + V x_i + u w_ij)``."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.source, self.target = (
+            NodeLinear(in_channels, out_channels),
+            NodeLinear(in_channels, out_channels),
+        )
+        self.edge = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, out_channels))[0])
+        self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, out_channels))[0])
+        self.bias = nn.Parameter(torch.zeros(out_channels))
+
+    def forward(self, x: Tensor, operators: Tensor) -> Tensor:
+        source, target, weights = self.source(x), self.target(x), operators.squeeze(-2)
+        # leaky_relu(z) = SLOPE z + (1 - SLOPE) relu(z); the target's share of the first term cancels in the softmax.
+        slope = SLOPE * self.attention
+        linear = (source @ slope).unsqueeze(-2) + weights * (self.edge @ slope)
+        scores = linear + rectified_scores(target, source, weights, self.edge, (1 - SLOPE) * self.attention)
+        return _attend(scores, weights) @ source + self.bias
+
+
+class GATv2(Network):
+    """Brody et al. 2022, with one head. Edge weights enter the scores only; a loop gets its node's mean weight."""
+
+    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
+        return GATv2Conv(in_channels, out_channels)
+
+    def operators(self, graphs: Graphs) -> Operators:
+        adjacency = graphs.adjacency
+        if adjacency.is_sparse:
+            raise ValueError("gatv2 runs on batches of small graphs; use gat on a large one")
+        loops = degree(adjacency) / degree(adjacency.sign()).clamp(min=1)
+        return bank(adjacency + torch.diag_embed(loops.clamp(min=1e-20)))  # a zero would mean no loop

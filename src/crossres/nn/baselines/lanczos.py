@@ -1,0 +1,54 @@
+"""LanczosNet (Liao et al. 2019)."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from crossres.nn.baselines.local import GCN
+from crossres.nn.filter_conv import FilterConv
+from crossres.nn.graphs import Graphs, eigenpairs, renormalised
+from crossres.nn.network import Inputs, check_count
+
+POWERS = (1, 2, 3, 5, 7, 10, 20, 30)
+
+
+class LanczosConv(nn.Module):
+    """``Ahat X W + sum_k V diag(f_k) V^T X W_k + b``, where an MLP maps each eigenvalue's powers to ``f``."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.short = FilterConv(in_channels, out_channels)
+        self.long = FilterConv(in_channels, out_channels, len(POWERS), bias=False)
+        self.response = nn.Sequential(nn.Linear(len(POWERS), 32), nn.ReLU(), nn.Linear(32, len(POWERS)))
+
+    def forward(self, x: Tensor, inputs: Inputs) -> Tensor:
+        vectors = inputs["vectors"].squeeze(-2)
+        gains = self.response(inputs["powers"])
+        diagonal_filters = torch.diag_embed(gains.mT).transpose(-3, -2)
+        return self.short(x, inputs["operators"]) + vectors @ self.long(vectors.mT @ x, diagonal_filters)
+
+
+class LanczosNet(GCN):
+    """Learned filters on the leading eigenpairs of GCN's operator ``Ahat``, beside ``Ahat`` itself."""
+
+    def __init__(self, num_eigenpairs: int = 20, **network: Any) -> None:
+        check_count("num_eigenpairs", num_eigenpairs)
+        self.num_eigenpairs = num_eigenpairs
+        super().__init__(**network)
+
+    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
+        return LanczosConv(in_channels, out_channels)
+
+    def prepare(self, graphs: Graphs) -> Inputs:
+        values, vectors = eigenpairs(renormalised(graphs.adjacency), self.num_eigenpairs)
+        if not graphs.adjacency.is_sparse:  # one slot per node, so that eigenpairs are padded as nodes are
+            spare = (0, vectors.shape[-2] - vectors.shape[-1])
+            values, vectors = F.pad(values, spare), F.pad(vectors, spare)
+        powers = values.unsqueeze(-1) ** torch.tensor(POWERS)
+        powers = powers.where(powers.abs() > 1e-12, 0)  # subnormal floats are slow
+        return super().prepare(graphs) | {"vectors": vectors.unsqueeze(-2), "powers": powers}
+
+    def propagate(self, conv: nn.Module, x: Tensor, inputs: Inputs) -> Tensor:
+        return conv(x, inputs)

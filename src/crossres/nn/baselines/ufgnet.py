@@ -1,0 +1,36 @@
+"""Framelet pooling (Zheng et al. 2021)."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebinterpolate
+from torch import Tensor
+
+from crossres.nn.baselines.local import GCN
+from crossres.nn.filter_conv import spread
+from crossres.nn.graphs import Graphs, bank, eigenpairs, identity, normalised
+from crossres.nn.network import Inputs
+
+
+class UFGNet(GCN):
+    """GCN layers, then a two-level Haar framelet transform with dilation 2, whose three bands are concatenated."""
+
+    num_bands = 3
+
+    def prepare(self, graphs: Graphs) -> Inputs:
+        eye = identity(graphs.adjacency)
+        laplacian = eye - normalised(graphs.adjacency)
+        largest = eigenpairs(laplacian, 1)[0].unsqueeze(-1)
+
+        def level(mask: Callable[[np.ndarray], np.ndarray], dilation: float) -> Tensor:
+            """``mask(pi * dilation * L / largest)``, by its Chebyshev series of degree one on ``[0, pi]``."""
+            constant, slope = chebinterpolate(lambda t: mask(math.pi * (t + 1) / 4), 16)[:2].tolist()
+            return (constant - slope) * eye + laplacian * (2 * slope * dilation / largest)
+
+        low = level(np.cos, 0.5)
+        bands = bank(level(np.cos, 1) @ low, level(np.sin, 0.5), level(np.sin, 1) @ low)
+        return super().prepare(graphs) | {"bands": bands}
+
+    def encode(self, inputs: Inputs) -> Tensor:
+        return spread(inputs["bands"], super().encode(inputs))

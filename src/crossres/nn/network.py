@@ -1,0 +1,128 @@
+"""What all models share: fixed operators, a few layers, a read-out and a head."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
+
+from torch import Tensor, nn
+
+from crossres.nn.filter_conv import FilterConv, Operators
+from crossres.nn.graphs import Graphs
+from crossres.nn.readout import READOUTS
+from crossres.nn.sparse import dropout
+
+# In a dense batch, rank tells the meaning: (B, F) per graph, (B, n, F) per node, (B, n, K, n) per pair.
+# Padding is zero throughout.
+Inputs = dict[str, Any]
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}; choose from {', '.join(choices)}")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = float("inf")) -> None:
+    if not isinstance(value, int | float) or isinstance(value, bool) or not low <= value < high:
+        raise ValueError(f"{name} must be a number in [{low}, {high}), not {value!r}")
+
+
+class Model(nn.Module):
+    """``model(model.prepare(graphs))`` predicts. ``prepare`` learns nothing, so it runs once per graph."""
+
+    def prepare(self, graphs: Graphs) -> Inputs:
+        raise NotImplementedError
+
+
+class Network(Model):
+    """A graph network, for graph-level and node-level tasks. Subclasses choose operators, and maybe a layer.
+
+    Args:
+        in_channels: Features of each node.
+        out_channels: Outputs for each graph or node.
+        hidden_channels: Width of the layers and of the head.
+        num_layers: Number of graph layers.
+        readout: A key of ``READOUTS``, or ``"none"`` to predict for each node.
+        head: ``"mlp"``, ``"linear"``, or ``"none"`` to let the last graph layer give the outputs.
+        dropout: Rate before each layer, and before the head of a node-level network.
+    """
+
+    num_operators = 1
+    num_bands = 1  # how many blocks of hidden features make up the embedding
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        hidden_channels: int = 64,
+        num_layers: int = 2,
+        readout: str = "mean",
+        head: str = "mlp",
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        check_count("hidden_channels", hidden_channels)
+        check_count("num_layers", num_layers)
+        check_choice("readout", readout, [*READOUTS, "none"])
+        check_choice("head", head, ["mlp", "linear"] + ["none"] * (self.num_bands == 1))
+        check_number("dropout", dropout, high=1)
+        self.readout, self.dropout, self.hidden_channels = readout, dropout, hidden_channels
+        widths = [in_channels] + [hidden_channels] * num_layers
+        if head == "none":
+            widths[-1] = out_channels
+        self.convs = nn.ModuleList(self.layer(depth, *pair) for depth, pair in enumerate(pairwise(widths)))
+        self.head = nn.Sequential()
+        width = self.num_bands * hidden_channels
+        if head == "mlp":
+            self.head += nn.Sequential(nn.Linear(width, hidden_channels), self.activation())
+            width = hidden_channels
+        if head != "none":
+            self.head.append(nn.Linear(width, out_channels))
+
+    def activation(self) -> nn.Module:
+        return nn.ReLU()
+
+    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
+        return FilterConv(in_channels, out_channels, self.num_operators)
+
+    def operators(self, graphs: Graphs) -> Operators:
+        raise NotImplementedError
+
+    def prepare(self, graphs: Graphs) -> Inputs:
+        return {
+            "x": graphs.x,
+            "weight": graphs.node_weight.unsqueeze(-1),
+            "operators": self.operators(graphs),
+        }
+
+    def drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.dropout if self.training else 0)
+
+    def propagate(self, conv: nn.Module, x: Tensor, inputs: Inputs) -> Tensor:
+        return conv(x, inputs["operators"])
+
+    def encode(self, inputs: Inputs) -> Tensor:
+        """Node features after the last graph layer."""
+        x = inputs["x"]
+        for conv in self.convs:
+            x = self.propagate(conv, self.drop(x), inputs)
+            if conv is not self.convs[-1] or len(self.head):
+                x = x.relu()
+        return x
+
+    def pool(self, x: Tensor, weight: Tensor) -> Tensor:
+        return READOUTS[self.readout](x, weight).squeeze(-2)
+
+    def embed(self, inputs: Inputs) -> Tensor:
+        """One vector for each graph."""
+        return self.pool(self.encode(inputs), inputs["weight"])
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        if self.readout != "none":
+            return self.head(self.embed(inputs))
+        x = self.encode(inputs)
+        return self.head(self.drop(x)) if len(self.head) else x

@@ -1,0 +1,19 @@
+"""From node features to a graph's embedding."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+
+def _mean(x: Tensor, weight: Tensor) -> Tensor:
+    present = weight.sign()
+    return (present / present.sum(-2, keepdim=True)).mT @ x
+
+
+# x is (..., n, F) and weight (..., n, 1), zero at padding; the result is (..., 1, F).
+READOUTS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "mean": _mean,
+    "sum": lambda x, weight: weight.sign().mT @ x,
+    "mass": lambda x, weight: weight.mT @ x.abs(),  # appendix I.8 of Koke et al. 2024
+    "signed_mass": lambda x, weight: weight.mT @ x,
+}

@@ -1,0 +1,130 @@
+"""Graphs prepared once, from which a batch is taken by index."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from crossres.datasets.task import MAX_NODES, GraphSet, equal_sized
+from crossres.nn.network import Inputs, Model
+
+
+class Batches(Protocol):
+    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
+        """The graphs ``index``, one row for each seed, in pieces: inputs ``(S, b, ...)`` and their index."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """In padded nodes: what one more chunk costs, and the most that a chunk may hold."""
+
+    overhead: int
+    limit: int
+
+
+CPU = Budget(overhead=2_000, limit=20_000)  # activations stay in the cache
+GPU = Budget(overhead=100_000, limit=100_000)
+
+
+class DenseBatches:
+    """A model's inputs for some graphs, stored without padding: a large graph costs only its own memory.
+
+    A batch is sorted by size and cut into chunks, each padded to its largest graph.
+    """
+
+    def __init__(self, model: Model, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
+        self.sizes, self.device = graphs.sizes[index], device
+        self.budget = CPU if device.type == "cpu" else GPU
+        if self.sizes.max() > MAX_NODES:
+            raise ValueError(
+                f"a graph has {self.sizes.max()} nodes; the built-in models take at most {MAX_NODES}"
+            )
+        sizes = torch.as_tensor(self.sizes, device=device)
+        self._sizes = sizes
+        self._node_starts, self._pair_starts = sizes.cumsum(0) - sizes, (sizes**2).cumsum(0) - sizes**2
+        self._graphs: Inputs = {}
+        self._nodes: Inputs = {}
+        self._pairs: dict[str, tuple[Tensor, int]] = {}
+        position = np.empty(len(graphs.sizes), dtype=np.int64)
+        position[index] = np.arange(len(index))
+        for group in equal_sized(graphs, index):
+            for name, value in model.prepare(graphs.dense(group)).items():
+                self._put(name, value.to(device), torch.as_tensor(position[group], device=device))
+
+    def _put(self, name: str, value: Tensor, where: Tensor) -> None:
+        if value.ndim == 2:
+            if name not in self._graphs:
+                self._graphs[name] = value.new_zeros(len(self.sizes), value.shape[1])
+            self._graphs[name][where] = value
+            return
+        value = value.where(value.abs() > 1e-20, 0).float()  # subnormal floats are slow
+        if value.ndim == 3:
+            if name not in self._nodes:  # the last row is the padding
+                self._nodes[name] = value.new_zeros(int(self.sizes.sum()) + 1, value.shape[2])
+            rows = self._node_starts[where, None] + torch.arange(value.shape[1], device=self.device)
+            self._nodes[name][rows] = value
+            return
+        count = value.shape[2]
+        if name not in self._pairs:  # the tail is the padding
+            self._pairs[name] = value.new_zeros(count * int((self.sizes**2).sum()) + self.sizes.max()), count
+        entries = count * self._pair_starts[where, None] + torch.arange(value[0].numel(), device=self.device)
+        self._pairs[name][0][entries] = value.flatten(1)
+
+    def per_graph(self, index: np.ndarray) -> Inputs:
+        return {name: value[index] for name, value in self._graphs.items()}
+
+    def take(self, index: np.ndarray) -> Inputs:
+        """The graphs ``index``, padded to the largest."""
+        width = int(self.sizes[index].max())
+        where = torch.as_tensor(index).to(self.device, non_blocking=True)
+        sizes, slots = self._sizes[where].unsqueeze(-1), torch.arange(width, device=self.device)
+        real = slots < sizes
+        inputs = {name: value[where] for name, value in self._graphs.items()}
+        rows = torch.where(real, self._node_starts[where].unsqueeze(-1) + slots, int(self.sizes.sum()))
+        for name, value in self._nodes.items():
+            inputs[name] = value.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        for name, (flat, count) in self._pairs.items():
+            # Each row is read as a window of `width` entries; what runs past its end is masked.
+            row_numbers = torch.arange(width * count, device=self.device)
+            starts = count * self._pair_starts[where].unsqueeze(-1) + row_numbers * sizes
+            starts = starts.where(row_numbers < count * sizes, len(flat) - width)
+            windows = flat.unfold(0, width, 1).index_select(0, starts.flatten()).view(*starts.shape, width)
+            inputs[name] = windows.mul_(real.unsqueeze(-2).float()).unflatten(-2, (width, count))
+        return inputs
+
+    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
+        index = np.take_along_axis(index, self.sizes[index].argsort(axis=1, kind="stable"), axis=1)
+        for part in np.split(index, _cuts(self.sizes[index].max(0), len(index), self.budget), axis=1):
+            yield self.take(part), part
+
+
+def _cuts(widths: np.ndarray, seeds: int, budget: Budget) -> list[int]:
+    """Where to cut graphs of rising ``widths``: wherever padding would cost more than another chunk."""
+    costs = (seeds * widths * np.maximum(1, widths / 64)).tolist()  # past 64 nodes, pairs outweigh features
+    cuts, start, used = [], 0, 0.0
+    for position, cost in enumerate(costs):
+        padded = (position - start) * cost
+        if position > start and (padded - used > budget.overhead or padded + cost > budget.limit):
+            cuts.append(position)
+            start, used = position, 0.0
+        used += cost
+    return cuts
+
+
+class PyGBatches:
+    """Ordinary PyG batches, for one seed at a time."""
+
+    def __init__(self, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
+        built = {
+            i: g
+            for group in equal_sized(graphs, index)
+            for i, g in zip(group, graphs.pyg(group), strict=True)
+        }
+        self.graphs, self.device = [built[i] for i in index], device
+
+    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
+        yield {"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index

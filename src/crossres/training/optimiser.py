@@ -1,0 +1,60 @@
+"""Optimisers for stacked parameters, whose first dimension counts the seeds. No seed affects another."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+OPTIMISERS = ("adamw", "muon")
+
+
+def build_optimisers(
+    name: str, parameters: Iterable[Tensor], weight_decay: float
+) -> list[torch.optim.Optimizer]:
+    """AdamW for all; or Muon for the weight matrices and AdamW for the rest. The caller sets the rate."""
+    parameters = [p for p in parameters if p.requires_grad]
+    matrices = [
+        p for p in parameters if name == "muon" and p.ndim > 2 and min(p.shape[-1], p[0, ..., 0].numel()) > 4
+    ]
+    rest = [p for p in parameters if not any(p is matrix for matrix in matrices)]
+    adamw = [torch.optim.AdamW(rest, weight_decay=weight_decay, fused=True)] if rest else []
+    return adamw + ([Muon(matrices, weight_decay)] if matrices else [])
+
+
+def rate_factor(step: int, steps: int) -> float:
+    """Rises linearly over the first twentieth of the steps, then falls linearly to zero."""
+    return min((step + 1) / (0.05 * steps), (steps - step) / (0.95 * steps), 1.0)
+
+
+class Muon(torch.optim.Optimizer):
+    """Nesterov momentum, orthogonalised (Jordan et al. 2024). torch's own takes single matrices only."""
+
+    def __init__(self, parameters: list[Tensor], weight_decay: float, momentum: float = 0.9) -> None:
+        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:
+        if closure is not None:
+            closure()
+        for group in self.param_groups:
+            for parameter in (p for p in group["params"] if p.grad is not None):
+                state = self.state[parameter]
+                if not state:
+                    state["average"] = torch.zeros_like(parameter)
+                average = state["average"].lerp_(parameter.grad, 1 - group["momentum"])
+                update = _orthogonalise(parameter.grad.lerp(average, group["momentum"]).flatten(1, -2))
+                size = 0.2 * max(update.shape[1:]) ** 0.5  # the size of an AdamW step
+                parameter.mul_(1 - group["lr"] * group["weight_decay"])
+                parameter.sub_(update.reshape(parameter.shape), alpha=group["lr"] * size)
+
+
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Newton-Schulz iterations that bring all singular values near one."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalise(matrices.mT).mT
+    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x

@@ -1,0 +1,122 @@
+"""The Lightning module that trains the networks of many seeds at once."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.func import functional_call, stack_module_state, vmap
+
+from crossres.nn.network import Inputs, Model
+from crossres.training.batches import Batches
+from crossres.training.loop import Resumable
+from crossres.training.optimiser import build_optimisers, rate_factor
+from crossres.training.predictor import first_seed
+from crossres.training.settings import Settings
+
+
+class Stack(Resumable):
+    """Steps several networks together. Each has its own split, order and targets, and keeps its best epoch.
+
+    Args:
+        targets: ``(S, N, 1)`` standardised values, or ``(S, N)`` classes.
+        train, val: ``(S, count)`` graphs of each seed.
+    """
+
+    targets: Tensor
+    curves: Tensor
+    best_loss: Tensor
+
+    def __init__(
+        self,
+        networks: Sequence[Model],
+        seeds: Sequence[int],
+        batches: Batches,
+        targets: Tensor,
+        train: np.ndarray,
+        val: np.ndarray,
+        settings: Settings,
+    ) -> None:
+        self.steps_per_epoch = math.ceil(train.shape[1] / settings.batch_size)
+        super().__init__(settings.max_epochs * self.steps_per_epoch)
+        self.seeds, self.batches, self.settings = list(seeds), batches, settings
+        self.train_index, self.val_index = train, val
+        self.template = [copy.deepcopy(networks[0])]  # in a list, so that its own weights are not trained
+        parameters, buffers = stack_module_state(list(networks))
+        self.names = [*parameters, *buffers]
+        values = [*parameters.values(), *buffers.values()]
+        self.values = nn.ParameterList(nn.Parameter(value.detach(), value.requires_grad) for value in values)
+        self.best = nn.ParameterList(nn.Parameter(value.detach().clone(), False) for value in values)
+        self.register_buffer("targets", targets, persistent=False)
+        self.register_buffer("best_loss", torch.full((len(seeds),), torch.inf))
+        self.register_buffer(
+            "curves", torch.zeros(2, settings.max_epochs, len(seeds))
+        )  # training, validation
+        self._epoch, self._order = -1, [train]
+
+    def configure_optimizers(self) -> Any:
+        return build_optimisers(self.settings.optimizer, self.values, self.settings.weight_decay)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        state = dict(zip(self.names, self.values, strict=True))
+        if len(self.seeds) == 1:  # without vmap, which a user's module may not allow
+            return self._call(first_seed(state), first_seed(inputs)).unsqueeze(0)
+        return vmap(self._call)(state, inputs)
+
+    def _call(self, state: dict[str, Tensor], inputs: Inputs) -> Tensor:
+        return functional_call(self.template[0], state, (inputs,))
+
+    def _losses(self, inputs: Inputs, index: np.ndarray) -> Tensor:
+        """Each seed's summed loss over its graphs ``index``."""
+        out = self(inputs)
+        where = torch.as_tensor(index).to(self.device, non_blocking=True)
+        if self.targets.is_floating_point():
+            return (out - self.targets.take_along_dim(where.unsqueeze(-1), 1)).abs().sum((1, 2))
+        return F.cross_entropy(out.mT, self.targets.gather(1, where), reduction="none").sum(1)
+
+    def _batch(self, epoch: int, number: int) -> np.ndarray:
+        if epoch != self._epoch:
+            rows = zip(self.seeds, self.train_index, strict=True)
+            order = np.stack([np.random.default_rng([seed, 2, epoch]).permutation(row) for seed, row in rows])
+            self._epoch, self._order = epoch, np.array_split(order, self.steps_per_epoch, axis=1)
+        return self._order[number]
+
+    def training_step(self, step: int) -> None:
+        epoch, number = divmod(step, self.steps_per_epoch)
+        if len(self.seeds) == 1:  # dropout is then the same after a restart
+            torch.manual_seed(self.seeds[0] * 1_000_003 + step)
+        batch = self._batch(epoch, number)
+        for inputs, index in self.batches.chunks(batch):
+            losses = self._losses(inputs, index)
+            (losses.sum() / batch.shape[1]).backward()
+            self.curves[0, epoch] += losses.detach() / self.train_index.shape[1]
+        for optimiser in self.trainer.optimizers:
+            optimiser.param_groups[0]["lr"] = self.settings.lr * rate_factor(step, self.steps)
+            optimiser.step()
+            optimiser.zero_grad()
+        if number == self.steps_per_epoch - 1:
+            self._validate(epoch)
+
+    @torch.no_grad()
+    def _validate(self, epoch: int) -> None:
+        self.template[0].eval()
+        loss = self.curves[1, epoch]
+        for part in np.array_split(self.val_index, math.ceil(self.val_index.shape[1] / 1024), axis=1):
+            for inputs, index in self.batches.chunks(part):
+                loss += self._losses(inputs, index) / self.val_index.shape[1]
+        self.template[0].train()
+        better = loss < self.best_loss
+        self.best_loss = loss.where(better, self.best_loss)
+        for best, value in zip(self.best, self.values, strict=True):
+            best.copy_(value.where(better.view(-1, *[1] * (value.ndim - 1)), best))
+
+    def unstack(self, networks: Sequence[Model]) -> None:
+        """Give each network the weights of its best epoch."""
+        for row, network in enumerate(networks):
+            own = dict([*network.named_parameters(), *network.named_buffers()])
+            for name, best in zip(self.names, self.best, strict=True):
+                own[name].data.copy_(best[row])
