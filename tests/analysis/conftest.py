@@ -58,9 +58,7 @@ def make_case():
             return adjacency + adjacency.T if kind == "undirected" else adjacency
 
         if change == "coarsen":
-            first = _graph(
-                draw(0.4) + 10 ** rng.uniform(0, 3) * draw(1) * (cluster[:, None] == cluster), mass
-            )
+            first = _graph(draw(0.4) + 10 ** rng.uniform(0, 3) * draw(1) * (cluster[:, None] == cluster), mass)
             result = coarsen(first, cluster, degree=degree)
             second, pair = result.graph, GraphPair.from_coarsening(first, result, exact)
             maps = (
@@ -72,8 +70,6 @@ def make_case():
             first, second = _graph(adjacency, mass), _graph(adjacency * (1 + 0.2 * draw(0.3)), mass)
             pair = GraphPair(*(Laplacian.from_data(graph, degree) for graph in (first, second)), exact=exact)
             maps = np.eye(size), np.eye(size)
-        return Case(
-            pair, _matrix(first, degree), _matrix(second, degree), *maps, mass, second.node_weight.numpy()
-        )
+        return Case(pair, _matrix(first, degree), _matrix(second, degree), *maps, mass, second.node_weight.numpy())
 
     return make

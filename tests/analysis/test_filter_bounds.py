@@ -50,6 +50,13 @@ def test_the_two_way_bound_is_attained_by_a_collapsed_edge(f):
     assert result.bound == pytest.approx(float(f(torch.tensor(6.0))), rel=1e-5)
 
 
+@pytest.mark.parametrize("weight", [1e-3, 1.0, 1e9])
+def test_the_estimated_two_way_bound_errs_upwards(weight):
+    pair = GraphPair.from_coarsening(edge(weight), coarsen(edge(weight), [0, 0]), exact=False)
+    result = diffusion_bound(pair, Resolvent())
+    assert result.estimated and 1 <= result.bound * (1 + 2 * weight) < 2
+
+
 def test_the_contour_integral_matches_the_length_of_its_wedge():
     spectrum, gap, width = Spectrum(Laplacian.from_data(edge(1.0))), 0.003, 4
     upper_half = gap + np.sqrt(2) * (width + 2 * gap) + (width + 3 * gap)
@@ -74,20 +81,14 @@ def test_the_printed_theorem_e2_fails_on_a_wide_contour():
 
 
 def test_hypotheses_are_checked():
-    class Squared(Filter):
+    class Custom(Filter):
         def __call__(self, z):
             return torch.exp(-2 * z)
 
-        def apply(self, operator, x):
-            return operator.heat(operator.heat(x))
-
-        def integrate(self, function):
-            return function(2.0)
-
     pair = GraphPair(edge(1.0), edge(2.0), exact=False)
     with pytest.raises(HypothesisError, match="give `margin`"):
-        resolvent_bound(pair, Squared())
-    assert str(resolvent_bound(pair, Squared(), margin=1)).endswith("(estimate)")
+        resolvent_bound(pair, Custom())
+    assert str(resolvent_bound(pair, Custom(), margin=1)).endswith("(estimate)")
     path = Laplacian(torch.tensor([[0, 1], [1, 2]]))
     with pytest.raises(HypothesisError, match="not diagonalisable"):
         frobenius_bound(GraphPair(path, path), Heat())

@@ -119,6 +119,16 @@ def test_hypotheses_are_checked(make_case, kind, bias, options, message):
         network_bound(make_case(0, kind, "coarsen").pair, *network(0, bias), **options)
 
 
+def test_learnt_times_are_read_and_the_layers_degree_is_respected(make_case):
+    pair, x = make_case(0, "in", "perturb").pair, network(0)[1]
+    learnt, fixed = LTFConv(5, 5, [Heat(nn.Parameter(torch.tensor(0.5)))]), LTFConv(5, 5, [Heat(0.5)])
+    learnt.weight = fixed.weight = nn.Parameter(torch.eye(5)[None])
+    results = [input_bound(pair.source, [layer], x, -x, contour=True) for layer in (learnt, fixed)]
+    assert (results[0].observed, results[0].bound) == pytest.approx((results[1].observed, results[1].bound))
+    with pytest.raises(ValueError, match="degree='out'"):
+        network_bound(pair, [LTFConv(5, 5, degree="out")], x)
+
+
 def test_bad_arguments(make_case):
     pair, (layers, x) = make_case(0, "in", "coarsen").pair, network(0)
     with pytest.raises(HypothesisError, match="finer graph"):
@@ -128,6 +138,4 @@ def test_bad_arguments(make_case):
     with pytest.raises(ValueError, match=r"shape \(9, 5\)"):
         network_bound(pair, layers, x[:3])
     with pytest.raises(HypothesisError, match="read-out changes"):
-        readout_bound(
-            GraphPair(pair.source, pair.source, 2 * np.eye(9)), *network(1, bias=False), two_way=False
-        )
+        readout_bound(GraphPair(pair.source, pair.source, 2 * np.eye(9)), *network(1, bias=False), two_way=False)

@@ -58,9 +58,7 @@ def test_directed_coarsening_is_the_limit_of_strong_edges(degree, by_threshold):
     strong[3:6, 6] = 0  # node 6 only listens to its cluster
     mass = rng.uniform(1, 3, 8)
     data = graph(1e7 * strong + weak, mass)
-    result = (
-        coarsen(data, threshold=10, degree=degree) if by_threshold else coarsen(data, CLUSTER, degree=degree)
-    )
+    result = coarsen(data, threshold=10, degree=degree) if by_threshold else coarsen(data, CLUSTER, degree=degree)
     down, up = maps(result)
 
     projection = scipy.linalg.expm(-100 * laplacian(graph(strong, mass), degree))
@@ -80,7 +78,7 @@ def test_overlapping_reaches_are_refused():
 
 
 def test_graph_without_edges():
-    result = coarsen(Data(edge_index=torch.empty(2, 0, dtype=torch.long), num_nodes=3), [1, 0, 1])
+    result = coarsen(Data(num_nodes=3), [1, 0, 1])
     assert result.graph.node_weight.tolist() == [1, 2]
     assert result.graph.num_edges == 0
     assert result.down(torch.tensor([1, 5, 2])).tolist() == [5, 1.5]

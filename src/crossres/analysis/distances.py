@@ -37,7 +37,7 @@ def resolvent_distance(pair: GraphPair, shift: float = 1.0, *, two_way: bool = T
 
 def diffusion_curve(pair: GraphPair, times: Iterable[float], *, two_way: bool = True) -> list[float]:
     """``eta(t)`` of Definition 3.1 at each time: the distance for the filter ``exp(-t z)``."""
-    return [filter_distance(pair, Heat(float(t)), two_way=two_way) for t in times]
+    return [pair.eta(float(t), two_way) for t in times]
 
 
 def diffusion_distance(pair: GraphPair, *, two_way: bool = False, after: float = 0.0) -> float:
@@ -77,10 +77,11 @@ def diffusion_times(pair: GraphPair) -> np.ndarray:
 
 def _rest_time(graph: Laplacian, t: float, limit: float) -> float:
     """A time from which a random signal stays as it is."""
-    if graph.adjacency.nnz == 0:
+    weights = graph.adjacency.data
+    if not weights.any():
         return t
     # A signal also pauses between two scales, so wait until the weakest edge has had an effect.
-    earliest = 0.01 * graph.mass.sum() / graph.adjacency.data.min()
+    earliest = 0.01 * graph.mass.sum() / weights[weights > 0].min()
     probe = np.random.default_rng(0).normal(size=(graph.num_nodes, 2))
     state = filter_operator(Heat(t), graph) @ probe
     while 10 * t < limit:

@@ -1,22 +1,22 @@
 """Bounds on one filter's error between two graphs: Theorems 3.5, 3.7 and E.2 of Koke et al. 2024."""
 
-from functools import cache
+import math
 
 import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 from scipy.sparse.linalg import norm as sparse_norm
 
 from crossres.analysis.distances import diffusion_distance, filter_distance, resolvent_distance
+from crossres.analysis.norms import evaluate
 from crossres.analysis.pair import GraphPair
 from crossres.analysis.spectrum import (
     Spectrum,
     contour_integral,
     eigenvector_condition,
     fastest_rate,
-    magnitude,
 )
 from crossres.analysis.verdicts import Bound
-from crossres.filters import Filter, Heat
+from crossres.filters import Filter
 
 
 def diffusion_bound(pair: GraphPair, f: Filter, *, two_way: bool = True) -> Bound:
@@ -27,15 +27,19 @@ def diffusion_bound(pair: GraphPair, f: Filter, *, two_way: bool = True) -> Boun
     """
     if not two_way:
         return _one_way("3.5", pair, f, f.total_mass, diffusion_distance(pair))
-    rate = max(fastest_rate(pair.source), fastest_rate(pair.target))
+    early = 1e-3 / (max(fastest_rate(pair.source), fastest_rate(pair.target)) or 1.0)
+    atoms = [t for t, _ in f.atoms()]
 
-    @cache
     def eta(t: float) -> float:
-        return filter_distance(pair, Heat(t))
+        """The curve, or a cheaper value just above it: a quadrature has hundreds of nodes."""
+        if t in atoms or (pair.exact and t >= early):
+            return pair.eta(t)
+        if t < early:  # the norm of a nearly linear function lies below its chord
+            return pair.eta(0.0) + (pair.eta(early) - pair.eta(0.0)) * t / early
+        step = math.floor(2 * math.log10(t / early))
+        return max(pair.eta(early * 10 ** (k / 2)) for k in (step, step + 1))
 
-    # A quadrature has many nodes before anything has diffused; they share one evaluation.
-    bound = f.integrate(lambda t: eta(float(t) if t * rate > 1e-7 else 0.0))
-    return Bound("3.5", float(filter_distance(pair, f)), bound, not pair.exact)
+    return Bound("3.5", float(filter_distance(pair, f)), f.integrate(eta), not pair.exact)
 
 
 def resolvent_bound(pair: GraphPair, f: Filter, shift: float = 1.0, margin: float | None = None) -> Bound:
@@ -51,7 +55,7 @@ def resolvent_bound(pair: GraphPair, f: Filter, shift: float = 1.0, margin: floa
 
     def integrand(z: np.ndarray) -> np.ndarray:
         first, second = (1 + np.abs(z + shift) * spectrum.resolvent_norm(z) for spectrum in spectra)
-        return magnitude(f, z) * first * second
+        return abs(evaluate(f, z)) * first * second
 
     constant = contour_integral(integrand, spectra, [f], margin)
     return _one_way("3.7", pair, f, constant, resolvent_distance(pair, shift, two_way=False))
@@ -64,7 +68,7 @@ def perturbation_bound(pair: GraphPair, f: Filter, margin: float | None = None) 
     """
     spectra = first, second = Spectrum(pair.source), Spectrum(pair.target)
     constant = contour_integral(
-        lambda z: magnitude(f, z) * first.resolvent_norm(z) * second.resolvent_norm(z), spectra, [f], margin
+        lambda z: abs(evaluate(f, z)) * first.resolvent_norm(z) * second.resolvent_norm(z), spectra, [f], margin
     )
     return _one_way("E.2", pair, f, constant, pair.norm(aslinearoperator(pair.commutator())))
 

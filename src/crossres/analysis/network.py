@@ -32,6 +32,8 @@ class Layer:
     lipschitz: float
 
     def __call__(self, graph: Laplacian, x: Tensor) -> Tensor:
+        if graph.directed and graph.degree == "in" and getattr(self.conv, "degree", "in") == "out":
+            raise ValueError("the layer has degree='out', but the graph was given its in-degree Laplacian")
         operators = [partial(f.apply, graph) for f in self.filters]
         return self.activation(FilterConv.forward(self.conv, x, operators))
 
@@ -50,18 +52,17 @@ def read_layers(convolutions: Convolutions, activation: Activations) -> list[Lay
     items = list(convolutions)
     activations = activation if isinstance(activation, Sequence) else [activation] * len(items)
     if not items or len(items) != len(activations):
-        raise ValueError(
-            f"got {len(items)} layers and {len(activations)} activations; need as many, and some"
-        )
+        raise ValueError(f"got {len(items)} layers and {len(activations)} activations; need as many, and some")
     layers = []
     for item, rho in zip(items, activations, strict=True):
+        item = (_frozen(item[0]), item[1]) if isinstance(item, tuple) else _frozen(item)
         conv, filters = item if isinstance(item, tuple) else (item, getattr(item, "filters", ()))
         if not isinstance(conv, FilterConv) or len(filters) != len(conv.weight):
             raise HypothesisError(
                 f"each layer must be an LTFConv, or a FilterConv with one filter a weight; got {conv}"
             )
         rho = _frozen(rho) if isinstance(rho, nn.Module) else rho
-        layers.append(Layer(_frozen(conv), filters, rho, lipschitz_constant(rho)))
+        layers.append(Layer(conv, filters, rho, lipschitz_constant(rho)))
     return layers
 
 
@@ -99,9 +100,7 @@ def check_map(layers: Sequence[Layer], matrix: sp.csr_array, name: str, advice: 
             raise HypothesisError(f"the activation does not commute with {name}{advice}")
     has_bias = any(layer.conv.bias is not None and layer.conv.bias.any() for layer in layers)
     if has_bias and not np.allclose(matrix.sum(axis=1), 1, rtol=1e-7):
-        raise HypothesisError(
-            f"the network has biases, and {name} does not keep constant signals (Proposition J.6)"
-        )
+        raise HypothesisError(f"the network has biases, and {name} does not keep constant signals (Proposition J.6)")
 
 
 def carry(matrix: sp.csr_array, x: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from crossres.analysis.distances import filter_distance
 from crossres.analysis.network import Activations, Convolutions, Layer, carry, check_map, read_layers, run
-from crossres.analysis.norms import filter_operator, is_exact, operator_norm, signal_norm
+from crossres.analysis.norms import evaluate, filter_operator, is_exact, operator_norm, signal_norm
 from crossres.analysis.pair import GraphPair, as_laplacian, is_identity
 from crossres.analysis.spectrum import Spectrum, contour_integral
 from crossres.analysis.verdicts import Bound, HypothesisError
@@ -162,7 +162,7 @@ def _contour_gain(spectrum: Spectrum, margin: float | None, layer: Layer) -> flo
     gram = (weights @ weights.T).numpy()
 
     def integrand(z: np.ndarray) -> np.ndarray:
-        values = np.stack([f(torch.from_numpy(z)).numpy() for f in layer.filters])
+        values = np.stack([evaluate(f, z) for f in layer.filters])
         frobenius = np.sqrt(np.abs((values.conj() * (gram @ values)).sum(0)))
         return frobenius * spectrum.resolvent_norm(z)
 

@@ -4,12 +4,12 @@ Maps are held in orthonormal coordinates, ``sqrt(mass) * x``, where that norm is
 adjoint is the transpose.
 """
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.sparse.linalg import LinearOperator
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from torch import Tensor
 
 from crossres.filters import Filter
@@ -44,17 +44,33 @@ def orthonormal(matrix: sp.sparray, source: Laplacian, target: Laplacian) -> sp.
     return sp.csr_array(sp.diags_array(target.mass**0.5) @ matrix @ sp.diags_array(source.mass**-0.5))
 
 
+def evaluate(f: Filter, z: np.ndarray) -> np.ndarray:
+    return f(torch.from_numpy(z)).detach().numpy()
+
+
 def filter_operator(f: Filter, graph: Laplacian) -> LinearOperator:
-    """``f(L)`` in orthonormal coordinates, without forming it."""
+    """``f(L)`` in orthonormal coordinates."""
+    if not graph.directed and graph.num_nodes <= EXACT_NODES:  # one decomposition serves a whole curve
+        values, vectors = _eigenpairs(graph)
+        rounding = np.finfo(float).eps * values[-1]
+        response, moved = evaluate(f, values), evaluate(f, values + rounding)
+        if np.abs(moved - response).max() <= 1e-7 * np.abs(response).max():
+            return aslinearoperator(vectors * response @ vectors.T)
     root = np.sqrt(graph.mass)[:, None]
 
     def apply(x: np.ndarray, adjoint: bool = False) -> np.ndarray:
         signal = torch.from_numpy(x.reshape(len(root), -1) / root)
         with torch.no_grad():
-            return root * f.apply(graph.adjoint if adjoint and graph.directed else graph, signal).numpy()
+            return root * f.apply(graph.adjoint if adjoint else graph, signal).numpy()
 
     shape = (graph.num_nodes, graph.num_nodes)
     return LinearOperator(shape, apply, partial(apply, adjoint=True), apply, dtype=np.float64)
+
+
+@lru_cache(maxsize=4)
+def _eigenpairs(graph: Laplacian) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(orthonormal(graph.matrix, graph, graph).toarray())
+    return values.clip(0), vectors
 
 
 def is_exact(*graphs: Laplacian, exact: bool | None = None) -> bool:
@@ -62,13 +78,14 @@ def is_exact(*graphs: Laplacian, exact: bool | None = None) -> bool:
     return max(graph.num_nodes for graph in graphs) <= EXACT_NODES if exact is None else exact
 
 
-def dense(operator: LinearOperator) -> np.ndarray:
-    return operator.matmat(np.eye(operator.shape[1]))
-
-
 def operator_norm(operator: LinearOperator, exact: bool) -> float:
     """The largest singular value, or an ``Estimate`` of it."""
-    return float(np.linalg.norm(dense(operator), 2)) if exact else _lanczos_norm(operator)
+    return _spectral_norm(operator.matmat(np.eye(operator.shape[1]))) if exact else _lanczos_norm(operator)
+
+
+def _spectral_norm(matrix: np.ndarray) -> float:
+    gram = matrix @ matrix.T if matrix.shape[0] < matrix.shape[1] else matrix.T @ matrix
+    return float(np.sqrt(np.linalg.eigvalsh(gram)[-1]))
 
 
 def _lanczos_norm(operator: LinearOperator) -> Estimate:
@@ -88,7 +105,7 @@ def _lanczos_norm(operator: LinearOperator) -> Estimate:
             break
         basis = np.vstack([basis, vector / np.linalg.norm(vector)])
         images = np.vstack([images, operator.matvec(basis[-1])])
-        previous, norm = norm, np.sqrt(np.linalg.norm(images @ images.T, 2))
+        previous, norm = norm, _spectral_norm(images)
         if len(basis) > 4 and (norm - previous <= LANCZOS_TOLERANCE * norm or norm < 1e-12):
             break
         vector = operator.rmatvec(images[-1])

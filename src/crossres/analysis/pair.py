@@ -9,7 +9,7 @@ from torch_geometric.data import Data
 
 from crossres.analysis.norms import filter_operator, is_exact, operator_norm, orthonormal
 from crossres.analysis.verdicts import HypothesisError
-from crossres.filters import Filter
+from crossres.filters import Filter, Heat
 from crossres.graph import Coarsening, Laplacian
 
 
@@ -45,6 +45,7 @@ class GraphPair:
         self.forward = _as_map(forward, (m, n), "forward")
         self._backward = None if backward is None else _as_map(backward, (n, m), "backward")
         self.exact = is_exact(self.source, self.target, exact=exact)
+        self._curve: dict[tuple[float, bool], float] = {}
 
     @classmethod
     def from_coarsening(cls, fine: Data, coarsening: Coarsening, exact: bool | None = None) -> Self:
@@ -87,6 +88,12 @@ class GraphPair:
         there = self._there()
         return there @ filter_operator(f, self.source) - filter_operator(f, self.target) @ there
 
+    def eta(self, t: float, two_way: bool = True) -> float:
+        """The norm of the difference for ``exp(-t z)``. It is kept, since searches and bounds share times."""
+        if (t, two_way) not in self._curve:
+            self._curve[t, two_way] = self.norm(self.difference(Heat(t), two_way))
+        return self._curve[t, two_way]
+
     def commutator(self) -> sp.csr_array:
         """``J L - L~ J``, in orthonormal coordinates."""
         matrix = self.forward @ self.source.matrix - self.target.matrix @ self.forward
@@ -97,6 +104,8 @@ class GraphPair:
 
 
 def as_laplacian(graph: Laplacian | Data, degree: str = "in") -> Laplacian:
+    if not isinstance(graph, Laplacian | Data):
+        raise ValueError(f"expected a Laplacian or a PyG graph, got {type(graph).__name__}")
     return graph if isinstance(graph, Laplacian) else Laplacian.from_data(graph, degree)
 
 

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 import scipy.linalg
-import torch
 from scipy.integrate import trapezoid
 from torch_geometric.data import Data
 
@@ -13,6 +12,7 @@ from crossres.analysis.norms import orthonormal
 from crossres.analysis.pair import as_laplacian
 from crossres.analysis.verdicts import HypothesisError
 from crossres.filters import Filter, Heat, Resolvent
+from crossres.filters.bases import number
 from crossres.graph import Laplacian
 
 MAX_DIRECTED_NODES = 2000
@@ -28,6 +28,7 @@ def fastest_rate(graph: Laplacian) -> float:
 def departure_from_normality(graph: Laplacian | Data) -> float:
     """``nu = sqrt(|L|_F^2 - sum |eigenvalue|^2)``: zero if undirected; directed graphs up to 2000 nodes.
 
+    >>> import torch
     >>> round(departure_from_normality(Laplacian(torch.tensor([[0], [1]]))), 6)
     1.0
     """
@@ -40,9 +41,7 @@ def eigenvector_condition(graph: Laplacian) -> float:
         return 1.0
     condition = float(np.linalg.cond(np.linalg.eig(_dense(graph))[1]))
     if not condition < MAX_CONDITION:
-        raise HypothesisError(
-            f"the Laplacian is not diagonalisable: its eigenvectors' condition is {condition:.1g}"
-        )
+        raise HypothesisError(f"the Laplacian is not diagonalisable: its eigenvectors' condition is {condition:.1g}")
     return condition
 
 
@@ -62,10 +61,6 @@ class Spectrum:
             return 1 / np.abs(z - z.real.clip(*self.points))
         distance = np.abs(z[:, None] - self.points).min(1)
         return np.exp(0.5 + 0.5 * (self.departure / distance) ** 2) / distance
-
-
-def magnitude(f: Filter, z: np.ndarray) -> np.ndarray:
-    return f(torch.from_numpy(z)).abs().numpy()
 
 
 def contour_integral(
@@ -100,9 +95,9 @@ def contour_integral(
 def _margin(f: Filter) -> float:
     """How far left of the imaginary axis a contour may go. Heat has no singularity, but grows there."""
     if isinstance(f, Resolvent):
-        return float(f.shift)
+        return number(f.shift)
     if isinstance(f, Heat):
-        return 30 / float(f.t or 1)
+        return 30 / (number(f.t) or 1)
     raise HypothesisError(f"give `margin`, such that {f} is holomorphic wherever Re z > -margin")
 
 

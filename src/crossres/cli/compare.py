@@ -17,16 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     graphs("--clusters", type=Path, metavar="CSV", help="the columns node and cluster")
     graphs("--threshold", type=float, metavar="W", help="merge the ends of edges that weigh at least W")
     graphs("--node-weights", type=Path, metavar="CSV", help="the columns node and weight (default: all 1)")
-    graphs(
-        "--coarse-node-weights", type=Path, metavar="CSV", help="default: carried over from the first graph"
-    )
+    graphs("--coarse-node-weights", type=Path, metavar="CSV", help="default: carried over from the first graph")
     graphs("--directed", action="store_true", help="read a row as an edge from source to target only")
     graphs("--degree", choices=["in", "out"], default="in", help="a directed graph's Laplacian (default: in)")
 
     filters = parser.add_argument_group("filter").add_argument
-    filters(
-        "--filter", choices=["resolvent", "heat"], help="default: heat if --time is given, else resolvent"
-    )
+    filters("--filter", choices=["resolvent", "heat"], help="default: heat if --time is given, else resolvent")
     filters("--shift", type=float, default=1.0, help="in (L + shift)^-power (default: 1)")
     filters("--power", type=int, help="in (L + shift)^-power (default: 1)")
     filters("--time", type=float, help="in exp(-time L) (default: 1)")
@@ -53,9 +49,7 @@ def _check(args: Namespace) -> None:
     if args.threshold is None and not (args.coarse or args.clusters):
         raise ValueError("give a second edge list, --clusters or --threshold to compare with")
     if args.threshold is not None and (args.coarse or args.clusters):
-        raise ValueError(
-            "--threshold makes the second graph, so it goes with no other edge list or --clusters"
-        )
+        raise ValueError("--threshold makes the second graph, so it goes with no other edge list or --clusters")
     if args.coarse_node_weights and not args.coarse:
         raise ValueError("--coarse-node-weights needs a second edge list")
     if args.time is not None and args.filter == "resolvent":

@@ -82,9 +82,7 @@ def read_columns(
     return columns
 
 
-def _find_header(
-    path: Path, lines: list[str], required: Mapping[str, Sequence[str]]
-) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: list[str], required: Mapping[str, Sequence[str]]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:HEADER_LINES], 1):
         for separator in SEPARATORS:
             cells = [cell.strip() for cell in next(csv.reader([line[:4096]], **_dialect(separator)), [])]
@@ -99,9 +97,7 @@ def _find_header(
 
 
 def _rows(path: Path, lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        (line + "\n" for line in islice(lines, start, None)), strict=True, **_dialect(separator)
-    )
+    reader = csv.reader((line + "\n" for line in islice(lines, start, None)), strict=True, **_dialect(separator))
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

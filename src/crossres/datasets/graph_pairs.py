@@ -61,9 +61,7 @@ def match_names(first: NamedGraph, second: NamedGraph, degree: str = "in") -> Gr
         second = replace(second, weights=first.weights)
     forward = sp.csr_array(([1.0] * len(shared), tuple(zip(*shared, strict=True))), (len(others), len(nodes)))
     source, target = first.to_data(nodes), second.to_data(others)
-    return GraphPair(
-        Laplacian.from_data(source, degree), Laplacian.from_data(target, degree), forward, forward.T
-    )
+    return GraphPair(Laplacian.from_data(source, degree), Laplacian.from_data(target, degree), forward, forward.T)
 
 
 def collapse_strong_edges(fine: NamedGraph, threshold: float, degree: str = "in") -> GraphPair:
@@ -85,9 +83,7 @@ def collapse_clusters(
     if coarse is not None:
         _require(coarse.nodes, index, f"{coarse.path} must join clusters, but none is named")
         if coarse.weights is None:
-            coarse = replace(
-                coarse, weights=dict(zip(names, coarsening.graph.node_weight.tolist(), strict=True))
-            )
+            coarse = replace(coarse, weights=dict(zip(names, coarsening.graph.node_weight.tolist(), strict=True)))
         coarsening = replace(coarsening, graph=coarse.to_data(names))
     return GraphPair.from_coarsening(data, coarsening)
 

@@ -90,7 +90,7 @@ def coarsen(
     edges = fine.adjacency.tocoo()
     if threshold is None:
         label = _labels(cluster, fine.num_nodes)
-        strong = _keep(edges, label[edges.row] == label[edges.col])
+        strong = _keep(edges, (label[edges.row] == label[edges.col]) & (edges.data > 0))
     elif threshold > 0:
         strong = _keep(edges, edges.data >= threshold)
         label = connected_components(strong, directed=False)[1].astype(np.int64)
@@ -98,7 +98,9 @@ def coarsen(
         raise ValueError(f"threshold must be positive, got {threshold}")
 
     mass = np.bincount(label, fine.mass)
-    influence = _influence(strong if degree == "in" else strong.T.tocsr(), label)
+    influence = np.ones(len(label))
+    if fine.directed and (strong != strong.T).nnz:
+        influence = _influence(strong if degree == "in" else strong.T.tocsr(), label)
     influence *= (mass / np.bincount(label, fine.mass * influence))[label]
     left, right = (influence, np.ones_like(influence))[:: 1 if degree == "in" else -1]
 
@@ -108,9 +110,10 @@ def coarsen(
     if not fine.directed:  # the two directions are summed in different orders, and may round apart
         adjacency = (adjacency + adjacency.T) / 2
 
+    graph = _graph(adjacency, mass, data)
     maps = (label, left * fine.mass / mass[label], right)
-    labels, down_weight, up_weight = (torch.as_tensor(a, device=data.edge_index.device) for a in maps)
-    result = Coarsening(_graph(adjacency, mass, data), labels, down_weight, up_weight, degree)
+    labels, down_weight, up_weight = (torch.as_tensor(a, device=graph.edge_index.device) for a in maps)
+    result = Coarsening(graph, labels, down_weight, up_weight, degree)
     if data.x is not None:
         result.graph.x = result.down(data.x)
     if data.batch is not None:
@@ -139,8 +142,6 @@ def _influence(strong: sp.csr_array, label: np.ndarray) -> np.ndarray:
     It is positive on the cluster's root, the strongly connected part that no strong edge enters, and zero
     elsewhere. Fixing one entry in each root leaves a regular linear system.
     """
-    if (strong != strong.T).nnz == 0:
-        return np.ones(len(label))
     part = connected_components(strong, connection="strong")[1]
     edges = strong.tocoo()
     in_root = ~np.isin(part, part[edges.row[part[edges.row] != part[edges.col]]])
@@ -163,16 +164,14 @@ def _influence(strong: sp.csr_array, label: np.ndarray) -> np.ndarray:
 def _graph(adjacency: sp.csr_array, mass: np.ndarray, like: Data) -> Data:
     """A graph on the device of ``like``, in the precision of its weights or features."""
     given = (getattr(like, key, None) for key in ("edge_weight", "node_weight", "x"))
-    dtype = next(
-        (t.dtype for t in given if t is not None and t.is_floating_point()), torch.get_default_dtype()
-    )
+    dtype = next((t.dtype for t in given if t is not None and t.is_floating_point()), torch.get_default_dtype())
     edges = adjacency.T.tocsr().tocoo()
     return Data(
         edge_index=torch.from_numpy(np.stack([edges.row, edges.col])).long(),
         edge_weight=torch.from_numpy(edges.data).to(dtype),
         node_weight=torch.from_numpy(mass).to(dtype),
         num_nodes=len(mass),
-    ).to(like.edge_index.device)
+    ).to("cpu" if like.edge_index is None else like.edge_index.device)
 
 
 def _check_rows(x: Tensor, num_nodes: int, side: str) -> None:

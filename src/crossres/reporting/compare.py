@@ -7,8 +7,9 @@ import numpy as np
 
 from crossres import analysis
 from crossres.analysis import GraphPair, HypothesisError
-from crossres.filters import Filter
+from crossres.filters import Filter, SolverError
 from crossres.graph import Laplacian
+from crossres.reporting.style import panels
 
 
 def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> Iterator[str]:
@@ -17,9 +18,7 @@ def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> I
     yield _row("second graph", _size(pair.target))
     left_out = [int(np.sum(abs(pair.forward).sum(axis=axis) == 0)) for axis in (0, 1)]
     if any(left_out):
-        yield _row(
-            "nodes that the map leaves out", f"{left_out[0]} of the first, {left_out[1]} of the second"
-        )
+        yield _row("nodes that the map leaves out", f"{left_out[0]} of the first, {left_out[1]} of the second")
     for name, graph in (("first", pair.source), ("second", pair.target)):
         if graph.directed:
             yield _attempt(f"departure from normality, {name}", analysis.departure_from_normality, graph)
@@ -27,9 +26,7 @@ def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> I
     yield f"\nDistances, with f = {f}"
     for way, two_way in (("two-way", True), ("one-way", False)):
         yield _attempt(f"filter distance, {way}", analysis.filter_distance, pair, f, two_way=two_way)
-        yield _attempt(
-            f"resolvent distance, {way}", analysis.resolvent_distance, pair, shift, two_way=two_way
-        )
+        yield _attempt(f"resolvent distance, {way}", analysis.resolvent_distance, pair, shift, two_way=two_way)
     if not bounds:
         yield "\nAdd --bounds for the diffusion distance and the theorems' bounds, which take longer."
         return
@@ -44,16 +41,15 @@ def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> I
 
 def plot_curves(pair: GraphPair, path: Path) -> None:
     """Draw ``eta(t)``, one way and two ways."""
-    from matplotlib.figure import Figure
-
-    times = analysis.diffusion_times(pair)
-    figure = Figure(figsize=(6, 3.8), layout="constrained")
-    axes = figure.subplots()
-    axes.plot(times, analysis.diffusion_curve(pair, times), label="two-way")
-    axes.plot(times, analysis.diffusion_curve(pair, times, two_way=False), "--", label="one-way")
-    axes.set(
-        xscale="log", xlabel="diffusion time $t$", ylabel=r"$\eta(t)$" + ("" if pair.exact else ", estimated")
-    )
+    try:
+        times = analysis.diffusion_times(pair)
+        curves = [analysis.diffusion_curve(pair, times, two_way=two_way) for two_way in (True, False)]
+    except SolverError as error:
+        raise ValueError(f"cannot draw the curves: {error}") from error
+    figure, (axes,) = panels(width=6)
+    axes.plot(times, curves[0], label="two-way")
+    axes.plot(times, curves[1], "--", label="one-way")
+    axes.set(xscale="log", xlabel="diffusion time $t$", ylabel=r"$\eta(t)$" + ("" if pair.exact else ", estimated"))
     axes.set_ylim(bottom=0)
     axes.legend(frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,17 +57,17 @@ def plot_curves(pair: GraphPair, path: Path) -> None:
 
 
 def _size(graph: Laplacian) -> str:
+    isolated = np.sum(graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0)
+    nodes = f"{graph.num_nodes} nodes" + (f" ({isolated} isolated)" if isolated else "")
     if graph.directed:
-        return (
-            f"{graph.num_nodes} nodes, {graph.adjacency.nnz} directed edges, {graph.degree}-degree Laplacian"
-        )
-    return f"{graph.num_nodes} nodes, {graph.adjacency.nnz // 2} edges"
+        return f"{nodes}, {graph.adjacency.nnz} directed edges, {graph.degree}-degree Laplacian"
+    return f"{nodes}, {graph.adjacency.nnz // 2} edges"
 
 
 def _attempt(label: str, measure: Callable[..., object], *args: object, **options: object) -> str:
     try:
         result = measure(*args, **options)
-    except HypothesisError as error:
+    except (HypothesisError, SolverError) as error:
         return _row(label, f"not available: {error}")
     return _row(label, f"{result:.4g}" if isinstance(result, float) else str(result))
 
