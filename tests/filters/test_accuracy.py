@@ -47,9 +47,7 @@ def test_heat_on_a_product_graph(Graph, kind, heavy):
 
 
 @pytest.mark.parametrize("kind", ["undirected", "in"])
-@pytest.mark.parametrize(
-    ("shape", "backend"), [("mesh", "factor"), ("path", "factor"), ("expander", "iterative")]
-)
+@pytest.mark.parametrize(("shape", "backend"), [("mesh", "factor"), ("path", "factor"), ("expander", "iterative")])
 def test_large_stiff_resolvent_recovers_a_planted_solution(Graph, kind, shape, backend):
     size = 6000
     graph = Graph.random(size, 1e10, kind, edges={"mesh": grid(60, 100), "path": grid(1, size)}.get(shape))
@@ -64,6 +62,14 @@ def test_large_stiff_resolvent_recovers_a_planted_solution(Graph, kind, shape, b
     assert operator.backend(Resolvent()) == backend
     for dtype, tol in TOLERANCE.items():
         assert graph.error(operator.resolvent(x.to(dtype)), y, x) <= tol
+
+
+def test_mixed_precision_iteration_reaches_a_tight_tolerance(Graph, monkeypatch):
+    monkeypatch.setattr("crossres.filters.solver.MIXED_PRECISION_NODES", 0)
+    graph = Graph.random(12, 1e3)
+    x, operator = graph.features(), graph.laplacian(backend="iterative", tol=1e-10)
+    assert graph.error(operator.resolvent(x), graph.resolvent() @ x, x) <= 1e-10
+    assert graph.error(operator.heat(x), graph.heat() @ x, x) <= 1e-10
 
 
 def test_out_degree_iteration_agrees_with_factors(Graph):

@@ -132,9 +132,7 @@ def test_a_bad_graph_is_refused_with_its_cause(change, cause):
         Laplacian(**{"edge_index": EDGES, "edge_weight": WEIGHT, "node_weight": MASS} | change)
 
 
-@pytest.mark.parametrize(
-    ("x", "cause"), [(torch.ones(5, 2), "has 3 nodes"), (EDGES[0, :3], "floating-point")]
-)
+@pytest.mark.parametrize(("x", "cause"), [(torch.ones(5, 2), "has 3 nodes"), (EDGES[0, :3], "floating-point")])
 def test_bad_features_are_refused(x, cause):
     with pytest.raises(ValueError, match=cause):
         Laplacian(EDGES).heat(x)

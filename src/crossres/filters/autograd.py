@@ -68,9 +68,7 @@ class Filtered(torch.autograd.Function):
         if not (entries or parameters):
             return grad_x, None, None, None, None
         if torch.is_grad_enabled():
-            raise NotImplementedError(
-                "create_graph and torch.func cover features, not weights, shift or time"
-            )
+            raise NotImplementedError("create_graph and torch.func cover features, not weights, shift or time")
         tensors = (tensor.contiguous() for tensor in (*ctx.saved_tensors, grad_y, grad_x))
         grad_entries, grad_parameters = plan.sensitivities(adjoint, *tensors, entries)
         return grad_x, grad_entries, grad_parameters if parameters else None, None, None

@@ -19,13 +19,13 @@ class Filter(ABC):
 
     The bounds in ``crossres.analysis`` also need the measure: ``density``, ``atoms`` or both.
 
-    >>> class BandPass(Filter):
+    >>> class TwoPoles(Filter):
     ...     def __call__(self, z):
-    ...         return z / (z + 1) ** 2
+    ...         return 1 / ((z + 1) * (z + 2))
     ...     def density(self, t):
-    ...         return (1 - t) * torch.exp(-t)
-    >>> round(BandPass().total_mass, 2), round(BandPass().at_infinity, 2)
-    (0.74, 0.0)
+    ...         return torch.exp(-t) - torch.exp(-2 * t)
+    >>> round(TwoPoles().total_mass, 9), TwoPoles().at_infinity
+    (0.5, 0.0)
     """
 
     @abstractmethod
@@ -45,7 +45,10 @@ class Filter(ABC):
         return []
 
     def integrate(self, function: Callable[[float], float]) -> float:
-        """The integral of ``function(t)`` against the absolute value of the measure."""
+        """The integral of ``function(t)`` against the absolute value of the measure.
+
+        A density that changes sign has a kink in its absolute value, and gets about three digits.
+        """
         times, masses = self._quadrature()
         points = [*self.atoms(), *zip(times.tolist(), masses.tolist(), strict=True)]
         if not points:

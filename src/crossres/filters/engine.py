@@ -118,9 +118,7 @@ class Engine:
 
     def _polynomial(self, f: Filter, tol: float, max_degree: int) -> Expansion | None:
         system = self.system
-        return (
-            expand(f, system.bound, system.symmetric, tol / system.growth, max_degree) if max_degree else None
-        )
+        return expand(f, system.bound, system.symmetric, tol / system.growth, max_degree) if max_degree else None
 
     def _resolvent_polynomial(self, shift: float, tol: float) -> Expansion | None:
         f, scaled = Resolvent(shift), tol * max(1.0, 1 / shift)
@@ -140,9 +138,7 @@ class Engine:
         return self.solvers.fetch(shift, lambda: DirectSolver(self.system, shift, self._method == "dense"))
 
     def _series(self, expansion: Expansion) -> Series:
-        return Series(
-            self.system, expansion, None if expansion.shift is None else self._solver(expansion.shift)
-        )
+        return Series(self.system, expansion, None if expansion.shift is None else self._solver(expansion.shift))
 
     def _expansion(self, f: Filter, dtype: torch.dtype, weights: bool) -> Expansion | None:
         """``None`` stands for scaling and squaring."""
@@ -166,9 +162,7 @@ class Engine:
                     return None
                 hint = f"; stiff heat on a directed graph needs components of at most {MAX_COMPONENT} nodes"
             else:
-                found = expand_in_resolvent(
-                    f, system.bound, system.symmetric, tol / system.growth, MAX_SOLVES
-                )
+                found = expand_in_resolvent(f, system.bound, system.symmetric, tol / system.growth, MAX_SOLVES)
             if found := found or self._polynomial(f, tol, MAX_PRODUCTS):
                 return found
         raise SolverError(f"no series reaches the tolerance for {f!r} at |L| = {system.bound:.1e}{hint}")

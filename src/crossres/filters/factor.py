@@ -10,10 +10,14 @@ from torch import Tensor
 
 from crossres.filters.system import SolverError, Sparse
 
-STAGE_ENTRIES = 30_000  # levels merge until a stage has this much work, which pays for its calls into torch
-STAGE_LEVELS = 64  # or this many levels, which limits the fill of the inverted diagonal block
+FEW_ENTRIES = 50_000  # smaller factors gain too little from stages to repay building them
+STAGE_FILL = 30_000  # levels merge while their inverse costs less than the calls into torch that it saves
+STAGE_LEVELS = 128  # and up to this many, which bounds the cost of inverting
 NEGLIGIBLE = 1e-30  # smaller entries are dropped, since subnormal numbers are slow
 SINGULAR = "L + shift is singular in float64: the operator is too stiff, or has a negative eigenvalue"
+
+# A stage's unknowns, those solved before it, their coupling, and its block's inverse less the identity.
+Stage = tuple[slice, slice, Sparse | None, Sparse | None]
 
 
 class DenseInverse:
@@ -35,7 +39,7 @@ class SparseFactors:
 
     Unknowns of equal height in the elimination tree do not depend on each other, so one product
     solves them all. Near the root, where levels are narrow, several merge into a stage whose diagonal
-    block is inverted. A tree too tall for that, such as a path's, is left to SuperLU's own substitution.
+    block is inverted. Small factors, and trees as tall as a path's, are left to SuperLU's own substitution.
     """
 
     def __init__(self, matrix: sp.csr_array) -> None:
@@ -43,45 +47,46 @@ class SparseFactors:
             lu = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         except RuntimeError as error:
             raise SolverError(SINGULAR) from error
+        self.lu = lu
+        if lu.nnz < FEW_ENTRIES or (lu.perm_r != lu.perm_c).any():
+            return
         height = _heights(matrix, lu.perm_c)
-        too_tall = height.max() > STAGE_LEVELS * (8 + lu.nnz / 4000)
-        self.lu = lu if too_tall or (lu.perm_r != lu.perm_c).any() else None
-        if self.lu is not None:
+        if height.max() > 512 + lu.nnz / 64:
             return
 
         order = np.argsort(height, kind="stable")
         rank = np.argsort(order).astype(np.int32)
         place, factors = rank[lu.perm_c], [lu.L, lu.U]
-        del lu
-        edges = _stage_edges(height, np.diff(factors[0].indptr))
+        self.lu = lu = None
         self.enter, self.leave = torch.from_numpy(np.argsort(place)), torch.from_numpy(place)
-        self.stages = []
-        for lower in (True, False):
-            factor = factors.pop(0)
-            factor = sp.csc_array((factor.data, rank[factor.indices], factor.indptr), factor.shape)
-            stages = _stages(factor[:, order].tocsr(), edges, lower)
-            self.stages += stages if lower else stages[::-1]
+        pivots, edges = factors[1].diagonal(), _stage_edges(height)
+        factors[1].data /= pivots[factors[1].indices]
+        self.pivots = torch.from_numpy(pivots[order])[:, None]
+        self.forward = _stages(_reorder(factors.pop(0), order, rank), edges, lower=True)
+        self.backward = _stages(_reorder(factors.pop(0), order, rank), edges, lower=False)[::-1]
 
     def __call__(self, x: Tensor) -> Tensor:
         if self.lu is not None:
             return torch.from_numpy(self.lu.solve(x.double().numpy())).to(x.dtype).contiguous()
-        x = x.index_select(0, self.enter)
-        for own, known, coupling, inverse in self.stages:
-            part = x[own]
-            if coupling is not None:
-                part.addmm_(coupling[x.dtype], x[known], alpha=-1)
-            if inverse is not None:
-                part.addmm_(inverse[x.dtype], part.clone(), beta=0)
-        return x.index_select(0, self.leave)
+        x = _substitute(self.forward, x.index_select(0, self.enter)).div_(self.pivots.to(x.dtype))
+        return _substitute(self.backward, x).index_select(0, self.leave)
+
+
+def _substitute(stages: list[Stage], x: Tensor) -> Tensor:
+    for own, known, coupling, inverse in stages:
+        part = x[own]
+        if coupling is not None:
+            part.addmm_(coupling[x.dtype], x[known], alpha=-1)
+        if inverse is not None:
+            part.addmm_(inverse[x.dtype], part.clone())
+    return x
 
 
 def _heights(matrix: sp.csr_array, position: np.ndarray) -> np.ndarray:
     """The height of each pivot in the elimination tree, by Liu's algorithm."""
     entries = matrix.tocoo()
     ends = position[entries.row], position[entries.col]
-    earlier = sp.csr_array(
-        (np.ones(entries.nnz), (np.maximum(*ends), np.minimum(*ends))), matrix.shape
-    ).tocoo()
+    earlier = sp.csr_array((np.ones(entries.nnz), (np.maximum(*ends), np.minimum(*ends))), matrix.shape).tocoo()
     ancestor, height = list(range(len(position))), [0] * len(position)
     for pivot, node in zip(earlier.row.tolist(), earlier.col.tolist(), strict=True):
         while (above := ancestor[node]) != pivot:
@@ -92,41 +97,39 @@ def _heights(matrix: sp.csr_array, position: np.ndarray) -> np.ndarray:
     return np.array(height)
 
 
-def _stage_edges(height: np.ndarray, entries: np.ndarray) -> list[int]:
+def _stage_edges(height: np.ndarray) -> list[int]:
     """Where stages begin and end, among unknowns sorted by height."""
-    ends, work = np.cumsum(np.bincount(height)), np.bincount(height, entries)
-    edges, levels, total = [0], 0, 0.0
-    for end, amount in zip(ends.tolist(), work.tolist(), strict=True):
-        levels, total = levels + 1, total + amount
-        if total >= STAGE_ENTRIES or levels == STAGE_LEVELS or end == len(height):
-            edges.append(end)
-            levels, total = 0, 0.0
-    return edges
+    edges, levels, start = [0], 0, 0
+    for end in np.cumsum(np.bincount(height)).tolist():
+        if levels and (levels == STAGE_LEVELS or levels * (end - edges[-1]) > STAGE_FILL):
+            edges.append(start)
+            levels = 0
+        levels, start = levels + 1, end
+    return [*edges, len(height)]
 
 
-def _stages(
-    factor: sp.csr_array, edges: list[int], lower: bool
-) -> list[tuple[slice, slice, Sparse | None, Sparse | None]]:
-    """For each stage: its unknowns, those solved before it, their coupling, and its block's inverse."""
-    factor.data[np.abs(factor.data) < NEGLIGIBLE * np.abs(factor.diagonal()).min()] = 0
-    factor.eliminate_zeros()
+def _reorder(factor: sp.csc_array, order: np.ndarray, rank: np.ndarray) -> sp.csr_array:
+    """A triangular factor without its unit diagonal, sorted by height."""
+    factor.setdiag(0)
+    renamed = sp.csc_array((factor.data, rank[factor.indices], factor.indptr), factor.shape)
+    return _pruned(renamed[:, order].tocsr())
+
+
+def _stages(factor: sp.csr_array, edges: list[int], lower: bool) -> list[Stage]:
+    spans = [slice(*ends) for ends in pairwise(edges)]
+    # For the nilpotent N of each stage, (I - N)^-1 = ... (I + N^4) (I + N^2) (I + N).
+    inverse = power = -sp.block_diag([factor[own, own] for own in spans], format="csr")
+    while (power := _pruned(power @ power)).nnz:
+        inverse = _pruned(inverse + power + power @ inverse)
     stages = []
-    for start, stop in pairwise(edges):
-        own, known = slice(start, stop), slice(0, start) if lower else slice(stop, None)
-        coupling, block = factor[own, known], factor[own, own]
-        identity = lower and block.nnz == stop - start
-        stages.append(
-            (own, known, Sparse(coupling) if coupling.nnz else None, None if identity else _invert(block))
-        )
+    for own in spans:
+        known = slice(0, own.start) if lower else slice(own.stop, None)
+        coupling, block = (Sparse(m) if m.nnz else None for m in (factor[own, known], inverse[own, own]))
+        stages.append((own, known, coupling, block))
     return stages
 
 
-def _invert(block: sp.csr_array) -> Sparse:
-    """The inverse of a triangular ``D (I - N)`` is ``... (I + N^4) (I + N^2) (I + N) D^-1``."""
-    diagonal = block.diagonal()
-    inverse = sp.diags_array(1 / diagonal, format="csr")
-    nilpotent = inverse @ (sp.diags_array(diagonal, format="csr") - block)
-    while nilpotent.nnz:
-        inverse, nilpotent = inverse + nilpotent @ inverse, nilpotent @ nilpotent
-    inverse.data[np.abs(inverse.data) < NEGLIGIBLE / np.abs(diagonal).max()] = 0
-    return Sparse(inverse)
+def _pruned(matrix: sp.csr_array) -> sp.csr_array:
+    matrix.data[np.abs(matrix.data) < NEGLIGIBLE] = 0
+    matrix.eliminate_zeros()
+    return matrix

@@ -55,9 +55,7 @@ def fills_in(matrix: sp.csr_array) -> bool:
     return False
 
 
-def _contractions(
-    links: sp.csr_array, excess: np.ndarray
-) -> Iterator[tuple[sp.csr_array, sp.csr_array, np.ndarray]]:
+def _contractions(links: sp.csr_array, excess: np.ndarray) -> Iterator[tuple[sp.csr_array, sp.csr_array, np.ndarray]]:
     """Each node joins its heaviest neighbour, again and again.
 
     A node tied more firmly to the ground (``excess``) than to its neighbours seeks no cluster. Yields

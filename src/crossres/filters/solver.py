@@ -9,6 +9,7 @@ from torch import Tensor
 from crossres.filters.system import EPS, SolverError, System
 
 MAX_REFINEMENTS = 12
+MIXED_PRECISION_NODES = 20_000  # from here on, an iteration waits for memory and float32 is much faster
 
 
 class Solver(ABC):
@@ -21,6 +22,7 @@ class Solver(ABC):
     def __init__(self, system: System, shift: float) -> None:
         self.system, self.shift = system, shift
         self.stiffness = system.bound / shift
+        self.finest = 0.0  # the smallest reduction that `_approximate` attempts
 
     @abstractmethod
     def solve(self, x: Tensor, tol: float) -> Tensor:
@@ -34,12 +36,12 @@ class Solver(ABC):
         precise = 100 * EPS[torch.float64] * self.stiffness > tol
         return self.system.multiply(y, precise).add_(y, alpha=self.shift).neg_().add_(x)
 
-    def _refined(self, x: Tensor, tol: float, first: torch.dtype = torch.float64) -> Tensor:
+    def _refined(self, x: Tensor, tol: float) -> Tensor:
         size = self.system.norm(x)
         if not math.isfinite(size):
             return torch.full_like(x, math.nan)
         goal = tol * size / self.system.growth  # a residual this small proves the error small
-        y = self._approximate(x.to(first), 0.8 * tol / self.system.growth).double()
+        y = self._approximate(x.double(), 0.8 * tol / self.system.growth)
         for _ in range(MAX_REFINEMENTS):
             residual = self._residual(x, y, tol)
             if (left := self.system.norm(residual)) <= goal:
@@ -47,9 +49,10 @@ class Solver(ABC):
             if not math.isfinite(left):
                 break
             # On a stiff graph, merely rounding y leaves a large residual. The correction tells the error.
-            correction = self._approximate(residual, 0.5 * goal / left)
+            reduction = 0.5 * goal / left
+            correction = self._approximate(residual, reduction)
             y += correction
-            if self.shift * self.system.norm(correction) <= tol * size:
+            if reduction >= self.finest and self.shift * self.system.norm(correction) <= tol * size:
                 return y.to(x.dtype)
         raise SolverError(
             f"the solve missed its tolerance of {tol:.1e} at a stiffness of {self.stiffness:.1e}; "
@@ -91,14 +94,19 @@ class IterativeSolver(Solver):
     """A Krylov iteration. Every solve is checked against its true residual."""
 
     def __init__(self, system: System, shift: float) -> None:
-        from crossres.filters.krylov import Krylov
+        from crossres.filters.krylov import ConjugateGradients, Gcrot
 
         super().__init__(system, shift)
-        self.krylov = Krylov(system, shift)
+        self.iterate = (ConjugateGradients if system.symmetric else Gcrot)(system, shift)
+        single = EPS[torch.float32]
+        if system.symmetric and system.size >= MIXED_PRECISION_NODES and single * self.stiffness < 0.05:
+            self.finest = 0.5 * single * (1 + system.typical_rate / shift)
 
     def solve(self, x: Tensor, tol: float) -> Tensor:
-        enough = 4 * EPS[x.dtype] * (1 + self.krylov.typical_stiffness) <= tol
-        return self._refined(x, tol, x.dtype if enough else torch.float64)
+        return self._refined(x, tol)
 
     def _approximate(self, x: Tensor, reduction: float) -> Tensor:
-        return self.krylov(x, reduction)
+        if not (size := self.system.norm(x)):
+            return torch.zeros_like(x)
+        unit = (x / size).to(torch.float32 if self.finest else torch.float64)
+        return self.iterate(unit, max(reduction, self.finest)).double().mul_(size)

@@ -113,6 +113,11 @@ class System:
         return float(bound)
 
     @cached_property
+    def typical_rate(self) -> float:
+        """The root mean square of the diagonal of ``L``. Unlike ``bound``, a few hubs hardly move it."""
+        return float(np.sqrt(np.mean(self.matrix.diagonal() ** 2)))
+
+    @cached_property
     def growth(self) -> float:
         """A bound on the weighted norm of ``exp(-tL)``, which on directed graphs can exceed 1."""
         return 1.0 if self.symmetric else math.sqrt(self.mass.sum() / self.mass.min())

@@ -35,9 +35,7 @@ def checked_values(values: Tensor | None, count: int, name: str, sign: str | Non
     if values is None:
         return np.ones(count)
     if not isinstance(values, Tensor) or values.is_complex():
-        raise ValueError(
-            f"{name} must be a real tensor, got {getattr(values, 'dtype', type(values).__name__)}"
-        )
+        raise ValueError(f"{name} must be a real tensor, got {getattr(values, 'dtype', type(values).__name__)}")
     if values.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), got {tuple(values.shape)}")
     array = values.detach().cpu().double().numpy().copy()

@@ -56,9 +56,7 @@ class CharacteristicOperator:
             raise ValueError("the operator is not positive semi-definite: see the diagonal of its matrix")
         slack = 2 + 4 * _precision(values)
         if not symmetric and not any((absolute.sum(axis) <= slack * diagonal).all() for axis in (0, 1)):
-            raise ValueError(
-                "an operator that is not symmetric must be diagonally dominant by rows or columns"
-            )
+            raise ValueError("an operator that is not symmetric must be diagonally dominant by rows or columns")
         self._prepare(System(rows, cols, numbers, mass, symmetric), values, node_weight, backend, tol)
 
     def _prepare(
@@ -75,8 +73,7 @@ class CharacteristicOperator:
             raise ValueError(f"tol must be at least 1e-12 and below 1, got {tol}")
         self._engine = Engine(system, backend, tol)
         self._weight, self._node_weight = (
-            tensor if tensor is not None and tensor.requires_grad else None
-            for tensor in (weight, node_weight)
+            tensor if tensor is not None and tensor.requires_grad else None for tensor in (weight, node_weight)
         )
         self._versions = self._current_versions()
 
@@ -131,9 +128,7 @@ class CharacteristicOperator:
         if not isinstance(f, Filter):
             raise ValueError(f"f must be a crossres.filters.Filter, got {type(f).__name__}")
         if not isinstance(x, Tensor) or not x.is_floating_point():
-            raise ValueError(
-                f"x must be a floating-point tensor, got {getattr(x, 'dtype', type(x).__name__)}"
-            )
+            raise ValueError(f"x must be a floating-point tensor, got {getattr(x, 'dtype', type(x).__name__)}")
         if x.shape[:1] != (self.num_nodes,):
             raise ValueError(
                 f"x has shape {tuple(x.shape)}, but the graph has {self.num_nodes} nodes "
