@@ -53,9 +53,7 @@ class Graphs:
     def to_pyg(self) -> list[Data]:
         """The graphs of a dense batch, in float32."""
         graphs = []
-        for x, adjacency, weight in zip(
-            self.x.float(), self.adjacency, self.node_weight.float(), strict=True
-        ):
+        for x, adjacency, weight in zip(self.x.float(), self.adjacency, self.node_weight.float(), strict=True):
             edge_index = adjacency.T.nonzero().T
             edge_weight = adjacency[edge_index[1], edge_index[0]].float()
             graphs.append(Data(x=x, edge_index=edge_index, edge_weight=edge_weight, node_weight=weight))
@@ -63,7 +61,7 @@ class Graphs:
 
 
 def degree(matrix: Tensor) -> Tensor:
-    return matrix.sum(-1).to_dense()
+    return matrix.sum(-1).to_dense() if matrix.is_sparse else matrix.sum(-1)
 
 
 def identity(matrix: Tensor) -> Tensor:

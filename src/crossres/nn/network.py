@@ -111,7 +111,7 @@ class Network(Model):
         for conv in self.convs:
             x = self.propagate(conv, self.drop(x), inputs)
             if conv is not self.convs[-1] or len(self.head):
-                x = x.relu()
+                x = x.relu_()
         return x
 
     def pool(self, x: Tensor, weight: Tensor) -> Tensor:

@@ -10,12 +10,14 @@ from crossres.nn.ltf import LTFExp, LTFRes
 from crossres.nn.mpnn import MPNN
 from crossres.nn.network import Model, check_choice
 from crossres.nn.pyg_module import PyGModule
+from crossres.nn.sharp import LTFSharp
 
 ARCHITECTURES: dict[str, Callable[..., Model]] = {
     **{name: getattr(baselines, name) for name in baselines.__all__},
     "AtomCounts": AtomCounts,
     "LTFExp": LTFExp,
     "LTFRes": LTFRes,
+    "LTFSharp": LTFSharp,
     "MPNN": MPNN,
 }
 

@@ -10,7 +10,7 @@ from torch_geometric.utils import softmax
 from crossres.nn.filter_conv import NodeLinear, Operators
 from crossres.nn.graphs import Graphs, bank, degree, identity
 from crossres.nn.network import Network, check_count
-from crossres.nn.pairs import rectified_scores
+from crossres.nn.pairs import pair_scores
 
 SLOPE = 0.2  # of the leaky ReLU
 
@@ -54,9 +54,7 @@ class GAT(Network):
         self.heads = heads
         super().__init__(**network)
         if self.hidden_channels % heads:
-            raise ValueError(
-                f"hidden_channels ({self.hidden_channels}) must be a multiple of heads ({heads})"
-            )
+            raise ValueError(f"hidden_channels ({self.hidden_channels}) must be a multiple of heads ({heads})")
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         return GATConv(in_channels, out_channels, self.heads if out_channels == self.hidden_channels else 1)
@@ -81,10 +79,10 @@ class GATv2Conv(nn.Module):
 
     def forward(self, x: Tensor, operators: Tensor) -> Tensor:
         source, target, weights = self.source(x), self.target(x), operators.squeeze(-2)
-        # leaky_relu(z) = SLOPE z + (1 - SLOPE) relu(z); the target's share of the first term cancels in the softmax.
+        # leaky_relu(s + t) = SLOPE s + (1 - SLOPE) max(-t, s) + t, and the last term cancels in the softmax.
         slope = SLOPE * self.attention
         linear = (source @ slope).unsqueeze(-2) + weights * (self.edge @ slope)
-        scores = linear + rectified_scores(target, source, weights, self.edge, (1 - SLOPE) * self.attention)
+        scores = linear + pair_scores(-target, source, weights, self.edge, (1 - SLOPE) * self.attention)
         return _attend(scores, weights) @ source + self.bias
 
 

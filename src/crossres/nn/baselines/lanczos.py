@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossres.nn.baselines.local import GCN
-from crossres.nn.filter_conv import FilterConv
+from crossres.nn.filter_conv import FilterConv, NodeLinear
 from crossres.nn.graphs import Graphs, eigenpairs, renormalised
 from crossres.nn.network import Inputs, check_count
 
@@ -20,14 +20,14 @@ class LanczosConv(nn.Module):
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.short = FilterConv(in_channels, out_channels)
-        self.long = FilterConv(in_channels, out_channels, len(POWERS), bias=False)
+        self.long = NodeLinear(len(POWERS) * in_channels, out_channels, bias=False)
         self.response = nn.Sequential(nn.Linear(len(POWERS), 32), nn.ReLU(), nn.Linear(32, len(POWERS)))
 
     def forward(self, x: Tensor, inputs: Inputs) -> Tensor:
         vectors = inputs["vectors"].squeeze(-2)
         gains = self.response(inputs["powers"])
-        diagonal_filters = torch.diag_embed(gains.mT).transpose(-3, -2)
-        return self.short(x, inputs["operators"]) + vectors @ self.long(vectors.mT @ x, diagonal_filters)
+        filtered = gains.unsqueeze(-1) * (vectors.mT @ x).unsqueeze(-2)
+        return self.short(x, inputs["operators"]) + vectors @ self.long(filtered.flatten(-2))
 
 
 class LanczosNet(GCN):

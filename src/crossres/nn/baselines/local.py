@@ -39,7 +39,8 @@ class ARMAConv(FilterConv):
         super().__init__(in_channels, 2 * out_channels, num_operators=2)
 
     def forward(self, x: Tensor, operators: Operators) -> Tensor:
-        return super().forward(x, operators).relu().unflatten(-1, (2, -1)).mean(-2)
+        first, second = super().forward(x, operators).relu_().chunk(2, dim=-1)
+        return (first + second).mul_(0.5)
 
 
 class ARMA(Network):
@@ -58,9 +59,7 @@ class GINConv(nn.Module):
     def __init__(self, in_channels: int, hidden_channels: int, out_channels: int) -> None:
         super().__init__()
         self.first = FilterConv(in_channels, hidden_channels)
-        self.rest = nn.Sequential(
-            nn.LayerNorm(hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, out_channels)
-        )
+        self.rest = nn.Sequential(nn.LayerNorm(hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, out_channels))
 
     def forward(self, x: Tensor, operators: Operators) -> Tensor:
         return self.rest(self.first(x, operators))

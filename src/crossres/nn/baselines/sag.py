@@ -48,7 +48,7 @@ class SAG(Network):
         plain = len(self.convs) - len(self.pools)
         embeddings = []
         for depth, conv in enumerate(self.convs):
-            x = conv(self.drop(x), step).relu()
+            x = conv(self.drop(x), step).relu_()
             if depth >= plain:
                 gate, kept = self.pools[depth - plain](x, adjacency, weight.sign())
                 x, weight = x * gate, weight * kept

@@ -1,0 +1,2 @@
+name: DD
+kind: tu

@@ -1,0 +1,2 @@
+name: PROTEINS
+kind: tu

@@ -1,0 +1,4 @@
+name: wl
+features: grakel
+kernel: WeisfeilerLehman
+grid: [{ n_iter: 2 }]
