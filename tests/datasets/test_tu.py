@@ -45,14 +45,11 @@ def test_spellings_of_one_set_agree(tmp_path, changes):
     assert summary(read_tu(write(tmp_path, **changes))) == EXPECTED
 
 
-def test_a_set_without_edges(tmp_path):
-    assert [graph.num_edges for graph in read_tu(write(tmp_path, A=""))] == [0, 0, 0]
-
-
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"A": None}, "TOY_A.txt is missing"),
+        ({"A": ""}, "TOY_A.txt is empty"),
         ({"graph_indicator": None}, "exactly one"),
         ({"A": "0, 1\n"}, "edge 0, 1 names a node outside 1 to 7"),
         ({"A": "1, 2\n4, 5\n"}, "edge 4, 5 joins two graphs"),

@@ -50,7 +50,7 @@ def read_tu(path: str | Path) -> list[Data]:
         labels = _table(folder / f"{name}_graph_labels.txt", 1)[:, 0]
         edges = _table(folder / f"{name}_A.txt", 2).T - 1
 
-    if not len(labels) or not np.array_equal(np.unique(owner), np.arange(len(labels))):
+    if not np.array_equal(np.unique(owner), np.arange(len(labels))):
         raise ValueError(
             f"{name}{INDICATOR} must use each graph number from 1 to {len(labels)}, "
             f"one for each line of {name}_graph_labels.txt"
@@ -94,9 +94,11 @@ def _table(file: File, columns: int) -> np.ndarray:
         raise ValueError(f"{file.name} is missing")
     try:
         text = file.read_text(encoding="utf-8-sig").replace(",", " ")
-        table = np.loadtxt(text.splitlines(), ndmin=2) if text.strip() else np.zeros((0, columns))
+        table = np.loadtxt(text.splitlines(), ndmin=2) if text.strip() else None
     except ValueError as error:
         raise ValueError(f"{file.name} is not a UTF-8 table of numbers: {error}") from None
+    if table is None:
+        raise ValueError(f"{file.name} is empty")
     if table.shape[1] != columns or not np.all(np.isfinite(table) & (table == table.round())):
         raise ValueError(f"{file.name} must have {columns} whole number(s) on each line")
     return table.astype(np.int64)
