@@ -1,0 +1,3 @@
+# FGSD on the bond operator of LTF-Sharp.
+defaults: [fgsd, _self_]
+operator: sharp
