@@ -49,6 +49,11 @@ def test_the_supremum_is_found_on_a_slow_scale():
     assert diffusion_distance(pair, after=1e3) == pytest.approx(np.exp(-2) - np.exp(-4), rel=1e-6)
 
 
+def test_a_search_that_ends_too_early_is_labelled():
+    pair = GraphPair(*(undirected([[0, 1], [2, 3]], [1e12, weight]) for weight in (1.0, 2.0)))
+    assert isinstance(diffusion_distance(pair), Estimate)
+
+
 def test_the_supremum_may_lie_at_infinity():
     pair = GraphPair(undirected([[0, 1]], [1.0]), undirected([[0, 1]], [0.0]))
     assert diffusion_distance(pair) == pytest.approx(1, abs=1e-4)

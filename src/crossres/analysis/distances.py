@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from crossres.analysis.norms import filter_operator
+from crossres.analysis.norms import Estimate, filter_operator
 from crossres.analysis.pair import GraphPair
 from crossres.analysis.spectrum import fastest_rate
 from crossres.filters import Filter, Heat, Resolvent
@@ -45,7 +45,8 @@ def diffusion_distance(pair: GraphPair, *, two_way: bool = False, after: float =
 
     One way and from zero, this is the supremum in Definition 3.1. The two-way curve starts at ``|1 - J~ J|``
     whatever the edges are, so set ``after`` to the shortest time of interest. The search covers
-    ``diffusion_times`` and refines the highest point; a peak narrower than that grid can be missed.
+    ``diffusion_times`` and refines the highest point; a peak narrower than that grid can be missed. If those
+    times end before the graphs are at rest, the result is an ``Estimate``.
     """
     if not 0 <= after < math.inf:
         raise ValueError(f"after must be finite and not negative, got {after}")
@@ -61,7 +62,8 @@ def diffusion_distance(pair: GraphPair, *, two_way: bool = False, after: float =
     if low < high:
         options = {"xatol": (high - low) * (1e-4 if pair.exact else 3e-2), "maxiter": 12}
         minimize_scalar(descend, bounds=(low, high), method="bounded", options=options)
-    return max(values)
+    cut_short = times[-1] * fastest_rate(pair.source, pair.target) > MAX_STIFFNESS / 2
+    return Estimate(max(values)) if cut_short else max(values)
 
 
 def diffusion_times(pair: GraphPair) -> np.ndarray:
@@ -69,7 +71,7 @@ def diffusion_times(pair: GraphPair) -> np.ndarray:
 
     They stop at a stiffness of 1e10, where the filters' accuracy ends.
     """
-    rate = max(fastest_rate(pair.source), fastest_rate(pair.target)) or 1.0
+    rate = fastest_rate(pair.source, pair.target) or 1.0
     start, limit = 0.01 / rate, MAX_STIFFNESS / rate
     end = max(_rest_time(graph, 1 / rate, limit) for graph in (pair.source, pair.target))
     return np.geomspace(start, end, 1 + round((6 if pair.exact else 2) * math.log10(end / start)))
@@ -84,7 +86,7 @@ def _rest_time(graph: Laplacian, t: float, limit: float) -> float:
     earliest = 0.01 * graph.mass.sum() / weights[weights > 0].min()
     probe = np.random.default_rng(0).normal(size=(graph.num_nodes, 2))
     state = filter_operator(Heat(t), graph) @ probe
-    while 10 * t < limit:
+    while 2 * t < limit:
         previous, state = state, filter_operator(Heat(10 * t), graph) @ probe
         if t >= earliest and np.linalg.norm(state - previous) < 1e-5 * np.linalg.norm(probe):
             break

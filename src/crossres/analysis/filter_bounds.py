@@ -7,7 +7,7 @@ from scipy.sparse.linalg import aslinearoperator
 from scipy.sparse.linalg import norm as sparse_norm
 
 from crossres.analysis.distances import diffusion_distance, filter_distance, resolvent_distance
-from crossres.analysis.norms import evaluate
+from crossres.analysis.norms import Estimate, evaluate
 from crossres.analysis.pair import GraphPair
 from crossres.analysis.spectrum import (
     Spectrum,
@@ -27,7 +27,7 @@ def diffusion_bound(pair: GraphPair, f: Filter, *, two_way: bool = True) -> Boun
     """
     if not two_way:
         return _one_way("3.5", pair, f, f.total_mass, diffusion_distance(pair))
-    early = 1e-3 / (max(fastest_rate(pair.source), fastest_rate(pair.target)) or 1.0)
+    early = 1e-3 / (fastest_rate(pair.source, pair.target) or 1.0)
     atoms = [t for t, _ in f.atoms()]
 
     def eta(t: float) -> float:
@@ -85,4 +85,5 @@ def frobenius_bound(pair: GraphPair, f: Filter) -> Bound:
 
 def _one_way(theorem: str, pair: GraphPair, f: Filter, constant: float, distance: float) -> Bound:
     bound = float(constant * distance) if distance else 0.0  # an overflowed constant is still finite
-    return Bound(theorem, float(filter_distance(pair, f, two_way=False)), bound, not pair.exact)
+    estimated = not pair.exact or isinstance(distance, Estimate)
+    return Bound(theorem, float(filter_distance(pair, f, two_way=False)), bound, estimated)

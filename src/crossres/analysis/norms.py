@@ -21,7 +21,7 @@ LANCZOS_TOLERANCE = 1e-4
 
 
 class Estimate(float):
-    """A norm found by iteration, which approaches the true one from below. It prints with a label.
+    """A value found by an iteration or a search that approaches it from below. It prints with a label.
 
     >>> f"{Estimate(0.12345):.2f}"
     '0.12 (estimate)'

@@ -20,9 +20,9 @@ MAX_CONDITION = 1e8
 _STEPS = np.concatenate([[0.0], np.geomspace(1e-14, 1, 3000)])  # along a side, dense near its start
 
 
-def fastest_rate(graph: Laplacian) -> float:
+def fastest_rate(*graphs: Laplacian) -> float:
     """Gershgorin's bound on the eigenvalues' size."""
-    return 2 * float(graph.matrix.diagonal().max(initial=0.0))
+    return 2 * max(float(graph.matrix.diagonal().max(initial=0.0)) for graph in graphs)
 
 
 def departure_from_normality(graph: Laplacian | Data) -> float:

@@ -50,7 +50,8 @@ def plot_curves(pair: GraphPair, path: Path) -> None:
     axes.plot(times, curves[0], label="two-way")
     axes.plot(times, curves[1], "--", label="one-way")
     axes.set(xscale="log", xlabel="diffusion time $t$", ylabel=r"$\eta(t)$" + ("" if pair.exact else ", estimated"))
-    axes.set_ylim(bottom=0)
+    axes.set_yscale("symlog", linthresh=1e-6)  # linear below the filters' accuracy
+    axes.set_ylim(0, 2 * max(1.0, np.max(curves)))
     axes.legend(frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=150)
@@ -58,10 +59,10 @@ def plot_curves(pair: GraphPair, path: Path) -> None:
 
 def _size(graph: Laplacian) -> str:
     isolated = np.sum(graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0)
-    nodes = f"{graph.num_nodes} nodes" + (f" ({isolated} isolated)" if isolated else "")
+    nodes = f"nodes: {graph.num_nodes}" + (f" ({isolated} isolated)" if isolated else "")
     if graph.directed:
-        return f"{nodes}, {graph.adjacency.nnz} directed edges, {graph.degree}-degree Laplacian"
-    return f"{nodes}, {graph.adjacency.nnz // 2} edges"
+        return f"{nodes}, directed edges: {graph.adjacency.nnz}, Laplacian: {graph.degree}-degree"
+    return f"{nodes}, edges: {graph.adjacency.nnz // 2}"
 
 
 def _attempt(label: str, measure: Callable[..., object], *args: object, **options: object) -> str:
