@@ -1,11 +1,12 @@
 """Times the filters against SciPy, PyGSP, torch-sla and cholespy, and updates a CSV file of results.
 
     pip install pygsp torch-sla cholespy     # optional; a missing peer is skipped
-    python scripts/benchmark_filters.py --graphs mesh-10000 cora
+    python scripts/benchmark_filters.py --graphs mesh-10000 citeseer
 
 Every method gets 16 float64 columns and must come within 1e-6 of the input's norm. Heat is one forward
 pass. The resolvent is a forward and a backward pass: through autograd for crossres, and as two bare
-solves for the peers. Each measurement runs in a process of its own, under a time limit.
+solves for the peers. Each measurement runs in a process of its own, under a time limit. The citation
+graphs are read from `$CROSSRES_DATA`, where `crossres run experiment=cliques` downloads them.
 """
 
 import argparse
@@ -27,10 +28,11 @@ from scipy.sparse import linalg
 from scipy.special import ive
 
 from crossres import Laplacian
+from crossres.datasets.download import data_dir
 
 Run = Callable[[np.ndarray], np.ndarray]
 TOL, COLUMNS = 1e-6, 16
-GRAPHS = [f"mesh-{10**k}" for k in (3, 4, 5, 6)] + ["cora", "citeseer"]
+GRAPHS = [f"mesh-{10**k}" for k in (3, 4, 5, 6)] + ["cora_ml", "citeseer"]
 GRAPHS += [f"powerlaw-{size}" for size in (1000, 10_000, 200_000, 1_000_000)]
 
 
@@ -45,9 +47,10 @@ def adjacency(name: str, heavy: float) -> sp.csr_array:
         chance = rng.permutation(np.arange(1, int(count) + 1) ** -0.5)
         edges = rng.choice(int(count), (2, 4 * int(count)), p=chance / chance.sum())
     else:
-        from crossres.datasets.citation import load_citation
-
-        edges = load_citation(name).edge_index.numpy()
+        with np.load(data_dir() / f"{name}.npz") as file:
+            prefix = "adj_" if "adj_indices" in file else "adj_matrix."
+            columns, counts = file[f"{prefix}indices"], np.diff(file[f"{prefix}indptr"])
+        edges = np.stack([np.repeat(np.arange(len(counts)), counts), columns])
     ends = np.sort(edges[:, edges[0] != edges[1]], axis=0).astype(np.int32)
     upper = sp.csr_array((np.ones(ends.shape[1]), ends), shape=(ends.max() + 1,) * 2)
     upper.data = np.where(rng.random(upper.nnz) < 0.1, heavy, 1.0)
@@ -185,7 +188,7 @@ def measure(kind: str, method: str, graph: sp.csr_array, expected: np.ndarray, p
         x, passes = x[:, :1], passes * COLUMNS
     built, run = clock(partial(prepare, graph))
     first, y = clock(partial(run, x))
-    count = min(20, max(int(0.5 / first), first < 3 or passes == 1 and kind == "resolvent"))
+    count = min(20, max(int(0.5 / first), first < 3 or (passes == 1 and kind == "resolvent")))
     repeat = min([clock(partial(run, x))[0] for _ in range(count)], default=first)
     error = np.linalg.norm(y[:, 0] - expected) / np.linalg.norm(x[:, 0])
     pipe.send(
@@ -222,7 +225,7 @@ def measure_apart(limit: float, *arguments: object) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--graphs", nargs="+", default=GRAPHS, help="mesh-N, powerlaw-N, cora or citeseer")
+    parser.add_argument("--graphs", nargs="+", default=GRAPHS, help="mesh-N, powerlaw-N, cora_ml or citeseer")
     parser.add_argument("--heavy", nargs="+", type=int, default=[1, 1000], help="a tenth of the edges' weight")
     parser.add_argument("--filters", nargs="+", choices=list(METHODS), default=list(METHODS))
     parser.add_argument("--methods", nargs="+", choices=sorted(set().union(*METHODS.values())))
@@ -233,7 +236,11 @@ def main() -> None:
     key = ["filter", "graph", "heavy", "method"]
     rows = pd.read_csv(args.output).to_dict("records") if args.output.exists() else []
     for name, heavy, kind in product(args.graphs, args.heavy, args.filters):
-        graph = adjacency(name, heavy)
+        try:
+            graph = adjacency(name, heavy)
+        except FileNotFoundError as error:
+            print(f"skipping {name}: {error}")
+            continue
         expected = reference(kind, graph, features(graph)[:, 0].copy())
         for method in METHODS[kind]:
             missing = method in OPTIONAL and not find_spec(method)

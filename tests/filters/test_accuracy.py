@@ -73,7 +73,7 @@ def test_mixed_precision_iteration_reaches_a_tight_tolerance(Graph, monkeypatch)
 
 
 def test_out_degree_iteration_agrees_with_factors(Graph):
-    graph = Graph.random(600, 1e9, "out")
+    graph = Graph.random(2500, 1e9, "out", edges=grid(50, 50))
     x = graph.features()
     found, expected = (graph.laplacian(backend=name).resolvent(x) for name in ("iterative", "factor"))
     assert graph.error(found, expected, x) <= 1e-6

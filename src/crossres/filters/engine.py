@@ -26,6 +26,7 @@ SOLVE_COST = 32  # a linear solve costs about as much as this many sparse produc
 SERIES_SOLVES = 16  # the usual length of a series in the resolvent
 MAX_SOLVES = 700
 MAX_PRODUCTS = 190_000
+MAX_COMPONENT = 2048  # for scaling and squaring
 
 
 class Engine:
@@ -150,22 +151,27 @@ class Engine:
         return self._search(f, tol)
 
     def _search(self, f: Filter, tol: float) -> Expansion | None:
-        system, hint = self.system, ""
-        if found := self._polynomial(f, tol, self._max_products(SERIES_SOLVES)):
-            return found
-        if self.backend != "polynomial":
-            if isinstance(f, Heat) and not system.symmetric:
-                from crossres.filters.squaring import MAX_COMPONENT
-
-                exact = system.degree is not None or EPS[torch.float64] * number(f.t) * system.bound < tol
-                if exact and (self._blocks.largest <= MAX_COMPONENT or self.backend == "dense"):
-                    return None
-                hint = f"; stiff heat on a directed graph needs components of at most {MAX_COMPONENT} nodes"
-            else:
+        system = self.system
+        found = self._polynomial(f, tol, self._max_products(SERIES_SOLVES))
+        if not found and self.backend != "polynomial":
+            if system.symmetric or not isinstance(f, Heat):
                 found = expand_in_resolvent(f, system.bound, system.symmetric, tol / system.growth, MAX_SOLVES)
-            if found := found or self._polynomial(f, tol, MAX_PRODUCTS):
-                return found
-        raise SolverError(f"no series reaches the tolerance for {f!r} at |L| = {system.bound:.1e}{hint}")
+            elif self._can_square(f, tol):
+                cost = self._blocks.largest**2 * system.size // (30 * (system.matrix.nnz + 10_000))
+                return self._polynomial(f, tol, min(cost, MAX_PRODUCTS) if self._max_products(1) else 0)
+            found = found or self._polynomial(f, tol, MAX_PRODUCTS)
+        if found:
+            return found
+        hint = f"; stiff heat on a directed graph needs components of at most {MAX_COMPONENT} nodes"
+        raise SolverError(
+            f"no series reaches the tolerance for {f!r} at |L| = {system.bound:.1e}"
+            + (hint if isinstance(f, Heat) and not system.symmetric else "")
+        )
+
+    def _can_square(self, f: Heat, tol: float) -> bool:
+        """Squaring is dense, and loses digits with stiffness unless a conservation law restores them."""
+        rounding = 0 if self.system.degree else EPS[torch.float64] * number(f.t) * self.system.bound
+        return rounding < tol and (self._blocks.largest <= MAX_COMPONENT or self.backend == "dense")
 
     @cached_property
     def _blocks(self) -> "Blocks":

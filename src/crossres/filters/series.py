@@ -37,9 +37,9 @@ class Series:
         for k in range(self.degree):
             state = self._advance(state, k, self.tolerances[k + 1])
             out.add_(state[1], alpha=self.coefficients[k + 1])
-        if self.system.degree is None and self.system.symmetric:
-            if self.system.norm(state[1]) > 1.5 * self.system.norm(x):
-                raise SolverError("the series diverges: the operator is not positive semi-definite")
+        unproven = self.system.symmetric and self.system.degree is None  # a Laplacian is semi-definite
+        if unproven and self.system.norm(state[1]) > 1.5 * self.system.norm(x):
+            raise SolverError("the series diverges: the operator is not positive semi-definite")
         return out.to(x.dtype)
 
     def sensitivities(

@@ -11,7 +11,6 @@ from torch.utils.checkpoint import checkpoint
 
 from crossres.filters.system import System
 
-MAX_COMPONENT = 2048
 BLOCK = 64  # small components are gathered into blocks of about this many nodes
 
 

@@ -166,7 +166,8 @@ class System:
 
     @cached_property
     def _slices(self) -> list[Sparse]:
-        slices, rest = [], self.values
+        slices: list[Sparse] = []
+        rest = self.values
         while len(slices) < 2 and rest.any():
             leading = _leading_bits(rest, np.bincount(self.rows, np.abs(rest)).max())
             slices.append(Sparse(self.assemble(leading)))
