@@ -15,4 +15,5 @@ model:
   count_baseline: true
 trainer:
   max_epochs: 25
+  optimizer: muon
   weight_decay: 0.1

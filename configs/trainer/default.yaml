@@ -1,6 +1,6 @@
 max_epochs: 40
 batch_size: 128
-optimizer: muon # adamw, or muon for the weight matrices and AdamW for the rest
+optimizer: adamw # adamw, or muon for the weight matrices and AdamW for the rest
 lr: 0.01 # the peak: reached after a twentieth of the steps, and falling linearly to zero
 weight_decay: 0.01
 

@@ -30,9 +30,7 @@ class FilterConv(nn.Module):
         functions that each multiply node features. ``weight[k]`` is ``W_k``.
     """
 
-    def __init__(
-        self, in_channels: int, out_channels: int, num_operators: int = 1, bias: bool = True
-    ) -> None:
+    def __init__(self, in_channels: int, out_channels: int, num_operators: int = 1, bias: bool = True) -> None:
         super().__init__()
         self.in_channels, self.out_channels = in_channels, out_channels
         self.weight = nn.Parameter(torch.empty(num_operators, in_channels, out_channels))
@@ -45,9 +43,9 @@ class FilterConv(nn.Module):
             nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor, operators: Operators) -> Tensor:
-        if isinstance(operators, Tensor) or self.in_channels <= self.out_channels:
+        if isinstance(operators, Tensor) or (isinstance(x, Tensor) and self.in_channels <= self.out_channels):
             out = spread(operators, x) @ self.weight.flatten(0, 1)
-        else:  # operators on large graphs cost most, so they get the narrower side
+        else:  # operators on large graphs cost most, so they get the narrower side; x may be sparse
             first, *rest = (apply(x @ weight) for apply, weight in zip(operators, self.weight, strict=True))
             out = sum(rest, first)
         return out if self.bias is None else out.add_(self.bias)

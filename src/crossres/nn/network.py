@@ -4,6 +4,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from crossres.nn.filter_conv import FilterConv, Operators
@@ -51,6 +52,7 @@ class Network(Model):
         dropout: Rate before each layer, and before the head of a node-level network.
     """
 
+    embedding_scale: Tensor  # a constant before the head: sums over many nodes would otherwise train badly
     num_operators = 1
     num_bands = 1  # how many blocks of hidden features make up the embedding
 
@@ -75,6 +77,7 @@ class Network(Model):
         if head == "none":
             widths[-1] = out_channels
         self.convs = nn.ModuleList(self.layer(depth, *pair) for depth, pair in enumerate(pairwise(widths)))
+        self.register_buffer("embedding_scale", torch.ones(()))
         self.head = nn.Sequential()
         width = self.num_bands * hidden_channels
         if head == "mlp":
@@ -117,12 +120,16 @@ class Network(Model):
     def pool(self, x: Tensor, weight: Tensor) -> Tensor:
         return READOUTS[self.readout](x, weight).squeeze(-2)
 
+    def calibrate(self, weight: Tensor) -> None:
+        """Scale the head's input so that features of one pool to one, on average over graphs with these weights."""
+        self.embedding_scale = 1 / self.pool(torch.ones_like(weight), weight).mean()
+
     def embed(self, inputs: Inputs) -> Tensor:
         """One vector for each graph."""
         return self.pool(self.encode(inputs), inputs["weight"])
 
     def forward(self, inputs: Inputs) -> Tensor:
         if self.readout != "none":
-            return self.head(self.embed(inputs))
+            return self.head(self.embedding_scale * self.embed(inputs))
         x = self.encode(inputs)
         return self.head(self.drop(x)) if len(self.head) else x

@@ -6,6 +6,7 @@ from typing import Any
 
 from crossres.nn import baselines
 from crossres.nn.closed_form import AtomCounts
+from crossres.nn.fgsd_ridge import FGSDRidge
 from crossres.nn.ltf import LTFExp, LTFRes
 from crossres.nn.mpnn import MPNN
 from crossres.nn.network import Model, check_choice
@@ -15,6 +16,7 @@ from crossres.nn.sharp import LTFSharp
 ARCHITECTURES: dict[str, Callable[..., Model]] = {
     **{name: getattr(baselines, name) for name in baselines.__all__},
     "AtomCounts": AtomCounts,
+    "FGSDRidge": FGSDRidge,
     "LTFExp": LTFExp,
     "LTFRes": LTFRes,
     "LTFSharp": LTFSharp,

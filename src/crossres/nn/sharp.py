@@ -101,9 +101,6 @@ class LTFSharp(Network):
             x = block(self.drop(x), inputs["operators"])
         return x
 
-    def pool(self, x: Tensor, weight: Tensor) -> Tensor:
-        return super().pool(x, weight) / 4  # near the size of one node's features, for a small molecule
-
 
 def _bands(heat: Any) -> Tensor:
     """Each filter minus the next; the last stays as it is."""

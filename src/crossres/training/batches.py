@@ -26,7 +26,7 @@ class Budget:
     limit: int
 
 
-CPU = Budget(overhead=2_000, limit=20_000)  # activations stay in the cache
+CPU = Budget(overhead=2_000, limit=12_000)  # activations stay in the cache
 GPU = Budget(overhead=100_000, limit=100_000)
 
 
@@ -40,11 +40,9 @@ class DenseBatches:
         self.sizes, self.device = graphs.sizes[index], device
         self.budget = CPU if device.type == "cpu" else GPU
         if self.sizes.max() > MAX_NODES:
-            raise ValueError(
-                f"a graph has {self.sizes.max()} nodes; the built-in models take at most {MAX_NODES}"
-            )
+            raise ValueError(f"a graph has {self.sizes.max()} nodes; the built-in models take at most {MAX_NODES}")
         sizes = torch.as_tensor(self.sizes, device=device)
-        self._sizes = sizes
+        self._sizes, self._num_nodes = sizes, int(self.sizes.sum())
         self._node_starts, self._pair_starts = sizes.cumsum(0) - sizes, (sizes**2).cumsum(0) - sizes**2
         self._graphs: Inputs = {}
         self._nodes: Inputs = {}
@@ -64,7 +62,7 @@ class DenseBatches:
         value = value.where(value.abs() > 1e-20, 0).float()  # subnormal floats are slow
         if value.ndim == 3:
             if name not in self._nodes:  # the last row is the padding
-                self._nodes[name] = value.new_zeros(int(self.sizes.sum()) + 1, value.shape[2])
+                self._nodes[name] = value.new_zeros(self._num_nodes + 1, value.shape[2])
             rows = self._node_starts[where, None] + torch.arange(value.shape[1], device=self.device)
             self._nodes[name][rows] = value
             return
@@ -77,16 +75,22 @@ class DenseBatches:
     def per_graph(self, index: np.ndarray) -> Inputs:
         return {name: value[index] for name, value in self._graphs.items()}
 
+    def _slots(self, index: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The index on the device, and which slots of the padded graphs hold a node."""
+        where = torch.as_tensor(index).to(self.device, non_blocking=True)
+        return where, torch.arange(self.sizes[index].max(), device=self.device) < self._sizes[where].unsqueeze(-1)
+
+    def per_node(self, index: np.ndarray) -> Inputs:
+        where, real = self._slots(index)
+        rows = self._node_starts[where].unsqueeze(-1) + torch.arange(real.shape[-1], device=self.device)
+        rows = rows.where(real, self._num_nodes).flatten()
+        return {name: value.index_select(0, rows).view(*real.shape, -1) for name, value in self._nodes.items()}
+
     def take(self, index: np.ndarray) -> Inputs:
         """The graphs ``index``, padded to the largest."""
-        width = int(self.sizes[index].max())
-        where = torch.as_tensor(index).to(self.device, non_blocking=True)
-        sizes, slots = self._sizes[where].unsqueeze(-1), torch.arange(width, device=self.device)
-        real = slots < sizes
-        inputs = {name: value[where] for name, value in self._graphs.items()}
-        rows = torch.where(real, self._node_starts[where].unsqueeze(-1) + slots, int(self.sizes.sum()))
-        for name, value in self._nodes.items():
-            inputs[name] = value.index_select(0, rows.flatten()).view(*rows.shape, -1)
+        inputs = self.per_graph(index) | self.per_node(index)
+        where, real = self._slots(index)
+        sizes, width = self._sizes[where].unsqueeze(-1), real.shape[-1]
         for name, (flat, count) in self._pairs.items():
             # Each row is read as a window of `width` entries; what runs past its end is masked.
             row_numbers = torch.arange(width * count, device=self.device)
@@ -119,11 +123,7 @@ class PyGBatches:
     """Ordinary PyG batches, for one seed at a time."""
 
     def __init__(self, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
-        built = {
-            i: g
-            for group in equal_sized(graphs, index)
-            for i, g in zip(group, graphs.pyg(group), strict=True)
-        }
+        built = {i: g for group in equal_sized(graphs, index) for i, g in zip(group, graphs.pyg(group), strict=True)}
         self.graphs, self.device = [built[i] for i in index], device
 
     def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:

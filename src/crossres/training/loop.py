@@ -31,9 +31,7 @@ class Resumable(pl.LightningModule):
 class _Progress(pl.Callback):
     """Shows the time left, and saves the module's and the optimisers' state now and then."""
 
-    def __init__(
-        self, bar: tqdm, path: Path | None, seconds: float, optimisers: list[dict[str, Any]]
-    ) -> None:
+    def __init__(self, bar: tqdm, path: Path | None, seconds: float, optimisers: list[dict[str, Any]]) -> None:
         self.bar, self.path, self.seconds, self.optimisers = bar, path, seconds, optimisers
         self.saved = time.monotonic()
 
@@ -47,9 +45,7 @@ class _Progress(pl.Callback):
         self.bar.update()
         if self.path and time.monotonic() - self.saved > self.seconds:
             optimisers = [optimiser.state_dict() for optimiser in trainer.optimizers]
-            save_tensors(
-                self.path, {"step": batch + 1, "module": pl_module.state_dict(), "optimisers": optimisers}
-            )
+            save_tensors(self.path, {"step": batch + 1, "module": pl_module.state_dict(), "optimisers": optimisers})
             self.saved = time.monotonic()
 
 
@@ -107,5 +103,5 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**29)
+        mallopt(trim_threshold, 2**30)
         mallopt(mmap_threshold, 2**25)

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from crossres.datasets.task import GraphSet
-from crossres.nn.closed_form import AtomCounts, ClosedForm
+from crossres.nn.closed_form import AtomCounts
 from crossres.nn.graphs import Graphs
-from crossres.nn.network import Inputs, Model
+from crossres.nn.network import Inputs, Model, Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.training.batches import Batches, DenseBatches, PyGBatches
 
@@ -27,7 +27,7 @@ class Predictor(Model):
     @property
     def stackable(self) -> bool:
         """Whether seeds can train together. Under ``vmap``, dropout masks would depend on the other seeds."""
-        return not isinstance(self.network, PyGModule | ClosedForm) and not self.network.dropout
+        return isinstance(self.network, Network) and not self.network.dropout
 
     def prepare(self, graphs: Graphs) -> Inputs:
         return self.network.prepare(graphs) | (self.baseline.prepare(graphs) if self.baseline else {})
@@ -38,7 +38,9 @@ class Predictor(Model):
         return DenseBatches(self, graphs, index, device)
 
     def standardise(self, batches: Batches, targets: Tensor, train: np.ndarray) -> Tensor:
-        """Fit baseline, offset and scale on the graphs ``train``. Returns what the network should predict."""
+        """Fit baseline, offset and scales on the graphs ``train``. Returns what the network should predict."""
+        if isinstance(self.network, Network) and isinstance(batches, DenseBatches):
+            self.network.calibrate(batches.per_node(train[:256])["weight"])
         if not targets.is_floating_point():
             return targets
         if self.baseline and isinstance(batches, DenseBatches):

@@ -12,7 +12,7 @@ from crossres.training.optimiser import OPTIMISERS
 class Settings:
     """The config group ``trainer``, which documents each field."""
 
-    max_epochs: int = 60
+    max_epochs: int = 40
     batch_size: int = 128
     optimizer: str = "adamw"
     lr: float = 0.01

@@ -97,4 +97,4 @@ class GATv2(Network):
         if adjacency.is_sparse:
             raise ValueError("gatv2 runs on batches of small graphs; use gat on a large one")
         loops = degree(adjacency) / degree(adjacency.sign()).clamp(min=1)
-        return bank(adjacency + torch.diag_embed(loops.clamp(min=1e-20)))  # a zero would mean no loop
+        return bank(adjacency + torch.diag_embed(loops.clamp(min=1e-12)))  # a zero would mean no loop

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import torch
+
+from crossres.datasets.molecules import Molecules
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test reads or writes the user's folders, or reaches W&B."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("CROSSRES_CACHE", "CROSSRES_DATA", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name)))
+        patch.setenv("NETRC", str(tmp_path_factory.mktemp("home") / "netrc"))
+        patch.delenv("WANDB_API_KEY", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def molecules():
+    """Chains of heavy atoms with hydrogens at a bond's length, in no symmetry; the first is one atom."""
+    rng = np.random.default_rng(0)
+    numbers, positions, sizes = [], [], []
+    for heavy, light in [(1, 0), (1, 2), (2, 1), (3, 3), (3, 3), (5, 4), (12, 12)]:
+        chain = np.arange(heavy)[:, None] * [2.7, 0, 0] + rng.normal(0, 0.2, (heavy, 3))
+        angles = 2.4 * np.arange(light)
+        around = np.stack([rng.normal(0, 0.1, light), 2 * np.cos(angles), 2 * np.sin(angles)], axis=1)
+        numbers += [*rng.choice([6, 7, 8], heavy), *[1] * light]
+        positions += [chain, chain[np.arange(light) % heavy] + around * rng.uniform(0.97, 1.03, (light, 1))]
+        sizes.append(heavy + light)
+    return Molecules.from_atoms(np.array(numbers), np.concatenate(positions), np.array(sizes))

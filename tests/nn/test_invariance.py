@@ -1,0 +1,80 @@
+"""What must hold for every model that has a config."""
+
+from dataclasses import replace
+from importlib.resources import files
+
+import numpy as np
+import pytest
+import torch
+
+from crossres.experiments.grid import Grid
+from crossres.nn.closed_form import ClosedForm
+from crossres.training.checkpoint import Blueprint
+
+MODELS = sorted(path.name.removesuffix(".yaml") for path in (files("crossres.configs") / "model").glob("*.yaml"))
+CPU = torch.device("cpu")
+GRID = Grid(["experiment=demo"])
+
+
+def build(name, molecules):
+    config = GRID.config(["experiment=demo", f"model={name}"])["model"]
+    predictor = Blueprint(config, molecules.num_features, 1, molecules.elements.tolist()).build()
+    if isinstance(predictor.network, ClosedForm):
+        index = np.arange(len(molecules.sizes))
+        fitted = predictor.batches(molecules, index, CPU).per_graph(index), torch.randn(len(index), 1).double()
+        predictor.network.fit(*fitted, *fitted)
+    else:  # non-zero biases give the padding features
+        for parameter in predictor.parameters():
+            parameter.data += 0.05 * torch.randn_like(parameter)
+    return predictor
+
+
+def outputs(predictor, molecules, index, device=CPU, embed=False):
+    return predictor.to(device).infer(predictor.batches(molecules, index, device), np.arange(len(index)), embed)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_batching_padding_and_node_order_change_nothing(name, molecules):
+    predictor, index = build(name, molecules), np.array([5, 0, 6, 3, 1, 4, 2])
+    singly = torch.cat([outputs(predictor, molecules, index[[i]]) for i in range(len(index))])
+    assert singly.isfinite().all() and singly.std() > 0
+    padded = predictor(predictor.batches(molecules, index, CPU).take(np.arange(len(index))))
+    torch.testing.assert_close(padded, singly, atol=1e-4, rtol=1e-4)
+    rng = np.random.default_rng(0)
+    order = np.concatenate([s + rng.permutation(n) for s, n in zip(molecules.starts, molecules.sizes, strict=True)])
+    shuffled = replace(molecules, counts=molecules.counts[order], positions=molecules.positions[order])
+    torch.testing.assert_close(outputs(predictor, shuffled, index), singly, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "converges"),
+    [(name, True) for name in ("ltf_res", "ltf_exp", "ltf_sharp", "mpnn_res")]
+    + [("gcn", False), ("ltf_res_k0", False)],
+)
+def test_embeddings_meet_as_hydrogens_reach_their_atoms(name, converges, molecules):
+    predictor, index = build(name, molecules), np.arange(1, 7)
+    coarse = outputs(predictor, molecules.merge_hydrogens(), index, embed=True)
+    error = (outputs(predictor, molecules.deflect(0.9999), index, embed=True) - coarse).norm() / coarse.norm()
+    assert error < 1e-3 if converges else error > 1e-2
+
+
+def test_sharp_transfers_at_rest_without_coarsening(molecules):
+    """It is given only ``(X, A, mu)``, keeps every node, and still tells a stretched molecule from the original."""
+    predictor, index = build("ltf_sharp", molecules), np.array([5])
+    inputs = predictor.network.prepare(molecules.dense(index))
+    assert inputs["operators"].shape[-1] == inputs["x"].shape[-2] == molecules.sizes[5]
+    stretched = replace(molecules, positions=1.02 * molecules.positions)
+    fine, coarse, other = (
+        outputs(predictor, view, index, embed=True) for view in (molecules, molecules.merge_hydrogens(), stretched)
+    )
+    assert (fine - coarse).norm() < 0.05 * (fine - other).norm()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", MODELS)
+def test_gpu_agrees_with_cpu(name, molecules):
+    predictor, index = build(name, molecules), np.arange(7)
+    expected = outputs(predictor, molecules, index)
+    torch.testing.assert_close(
+        outputs(predictor, molecules, index, torch.device("cuda")), expected, atol=1e-3, rtol=1e-3
+    )
