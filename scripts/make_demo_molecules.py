@@ -43,9 +43,7 @@ UNSTABLE = [
 def stable_smiles(molecules: Iterator[Chem.Mol]) -> set[str]:
     found = set()
     for molecule in molecules:
-        Chem.SanitizeMol(
-            molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_SETAROMATICITY
-        )  # motifs name bond orders
+        Chem.SanitizeMol(molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_SETAROMATICITY)  # motifs name bond orders
         if not any(molecule.HasSubstructMatch(motif) for motif in UNSTABLE):
             Chem.SanitizeMol(molecule)
             found.add(Chem.MolToSmiles(molecule))

@@ -65,14 +65,10 @@ def test_distances_follow_the_definition(name, graph, normalized):
     mass = np.random.default_rng(0).uniform(0.5, 3, len(graph))
     nx.set_node_attributes(graph, dict(enumerate(mass)), "node_weight")
     expected = by_definition(graph, scalar, mass, normalized)
-    np.testing.assert_allclose(
-        spectral_distance(graph, f, normalized=normalized), expected, atol=1e-8, rtol=1e-8
-    )
+    np.testing.assert_allclose(spectral_distance(graph, f, normalized=normalized), expected, atol=1e-8, rtol=1e-8)
 
 
-@pytest.mark.parametrize(
-    "graph", [connected(), connected(140), nx.star_graph(140), nx.complete_graph(130)], ids=len
-)
+@pytest.mark.parametrize("graph", [connected(), connected(140), nx.star_graph(140), nx.complete_graph(130)], ids=len)
 def test_harmonic_distance_is_effective_resistance(graph):
     resistance = nx.resistance_distance(graph, weight="weight", invert_weight=False)
     expected = [[resistance[x][y] for y in graph] for x in graph]

@@ -62,9 +62,7 @@ def test_pairs_count_by_their_node_weights(normalized):
     np.testing.assert_allclose(soft, [mass @ hat @ mass for hat in hats], atol=1e-10)
 
 
-@pytest.mark.parametrize(
-    ("f", "width"), [("harmonic", 0.5), ("harmonic", 1e-4), ("biharmonic", 1e-4), ("heat", 1e-4)]
-)
+@pytest.mark.parametrize(("f", "width"), [("harmonic", 0.5), ("harmonic", 1e-4), ("biharmonic", 1e-4), ("heat", 1e-4)])
 @pytest.mark.parametrize("name", GRAPHS)
 def test_renumbering_changes_no_feature(name, f, width):
     rng = np.random.default_rng(0)
@@ -86,9 +84,7 @@ def test_a_collection_equals_its_graphs_singly(soft):
     graphs = [*GRAPHS.values(), nx.empty_graph(1)]
     fgsd = FGSD(bin_width=0.1, soft=soft)
     together = fgsd.fit_transform(graphs).toarray()
-    np.testing.assert_array_equal(
-        together, sp.vstack([fgsd.transform([graph]) for graph in graphs]).toarray()
-    )
+    np.testing.assert_array_equal(together, sp.vstack([fgsd.transform([graph]) for graph in graphs]).toarray())
     assert len(fgsd.get_feature_names_out()) == together.shape[1]
     assert together[-1, 0] == together[-1].sum() == 1
 

@@ -99,9 +99,7 @@ def _arrays(graph: Any, max_nodes: int) -> _Arrays:
     edges = np.zeros((2, 0), dtype=int) if graph.edge_index is None else _numpy(graph.edge_index)
     if edges.ndim != 2 or len(edges) != 2:
         raise ValueError(f"edge_index must have shape (2, edges), got {edges.shape}")
-    return _Arrays(
-        edges, _weights(graph, "edge_weight", edges.shape[1]), _weights(graph, "node_weight", size)
-    )
+    return _Arrays(edges, _weights(graph, "edge_weight", edges.shape[1]), _weights(graph, "node_weight", size))
 
 
 def _adjacency(laplacian: Laplacian) -> sp.csr_array:
@@ -130,9 +128,7 @@ def _networkx_arrays(graph: nx.Graph) -> _Arrays:
     index = {node: i for i, node in enumerate(graph)}
     rows = [row for _, row in graph.adjacency()]
     if graph.is_multigraph():
-        weights = [
-            sum(edge.get("weight", 1) for edge in keys.values()) for row in rows for keys in row.values()
-        ]
+        weights = [sum(edge.get("weight", 1) for edge in keys.values()) for row in rows for keys in row.values()]
     else:
         weights = [edge.get("weight", 1) for row in rows for edge in row.values()]
     sources = np.arange(len(rows)).repeat([len(row) for row in rows])

@@ -88,9 +88,7 @@ def _positions(graph: Block, f: SpectralFunction, width: float, normalized: bool
     distances = pair_distances(graph, f, normalized)
     largest = distances.max(initial=0)
     if not largest < width * 2**52:
-        raise ValueError(
-            f"bin_width={width:g} is below the rounding of a distance of {largest:.3g}: raise it"
-        )
+        raise ValueError(f"bin_width={width:g} is below the rounding of a distance of {largest:.3g}: raise it")
     distances /= width
     return distances
 

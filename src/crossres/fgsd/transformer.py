@@ -76,8 +76,6 @@ class FGSD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 def with_overflow(counts: sp.csr_array, n_bins: int) -> sp.csr_array:
     """The first ``n_bins`` columns, and the sum of all others."""
     columns = np.minimum(counts.indices, min(n_bins, counts.shape[1]))
-    folded = sp.csr_array(
-        (counts.data, columns, counts.indptr), shape=(counts.shape[0], n_bins + 1), copy=True
-    )
+    folded = sp.csr_array((counts.data, columns, counts.indptr), shape=(counts.shape[0], n_bins + 1), copy=True)
     folded.sum_duplicates()
     return folded
