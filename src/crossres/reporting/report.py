@@ -26,10 +26,12 @@ class Chapter:
     section: Section
     notes: list[str]
 
+    def path(self, kind: str, name: str, suffix: str) -> str:
+        """Where a table or figure lies in the output folder. The demo's files never pass for Table 1's."""
+        return f"{kind}/{name.replace('table1', self.experiment, 1)}.{suffix}"
+
     def text(self) -> str:
-        verdicts = [
-            f"{'Holds' if v.holds else 'Fails'}: {v.claim} ({v.evidence})" for v in self.section.verdicts
-        ]
+        verdicts = [f"{'Holds' if v.holds else 'Fails'}: {v.claim} ({v.evidence})" for v in self.section.verdicts]
         footer = "\n".join(map(formats.printable, [*self.notes, *verdicts]))
         return "\n".join([*map(formats.as_text, self.section.tables), footer])
 
@@ -59,27 +61,18 @@ def write_report(folder: Path) -> tuple[list[Chapter], Path]:
         write_text(folder / "results.csv", formats.as_csv(pd.concat(frames)))
         images = {}
         for chapter in found:
-            prefix = "demo-" if several and chapter.experiment == "demo" else ""  # it shares Table 1's names
             for table in chapter.section.tables:
-                write_text(
-                    folder / f"tables/{prefix}{table.name}.md", formats.as_markdown(table, chapter.notes)
-                )
-                write_text(
-                    folder / f"tables/{prefix}{table.name}.tex", formats.as_latex(table, chapter.notes)
-                )
+                write_text(folder / chapter.path("tables", table.name, "md"), formats.as_markdown(table, chapter.notes))
+                write_text(folder / chapter.path("tables", table.name, "tex"), formats.as_latex(table, chapter.notes))
             for name, figure in chapter.section.figures.items():
                 for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-                    path = folder / f"figures/{prefix}{name}.{suffix}"
+                    path = folder / chapter.path("figures", name, suffix)
                     with atomic(path) as partial:
                         figure.savefig(partial, format=suffix, dpi=150, metadata=metadata)
                 images[chapter.experiment, name] = base64.b64encode(path.read_bytes()).decode()
-        pages = Environment(
-            loader=PackageLoader("crossres.reporting", "."), autoescape=True, trim_blocks=True
-        )
+        pages = Environment(loader=PackageLoader("crossres.reporting", "."), autoescape=True, trim_blocks=True)
         template = pages.get_template("report.html.jinja")
-        write_text(
-            page, template.render(chapters=found, images=images, rows_of=formats.rows_of, origins=_origins)
-        )
+        write_text(page, template.render(chapters=found, images=images, rows_of=formats.rows_of, origins=_origins))
     return found, page
 
 
@@ -101,7 +94,5 @@ def _origins(entries: Sequence[Entry]) -> list[dict[str, object]]:
             "Hardware": hardware,
             "Time": f"{rows['seconds'].sum():.0f} s summed over jobs, finished {rows['finished'].max()}",
         }
-        for (command, version, torch, hardware), rows in facts.groupby(
-            ["command", "version", "torch", "hardware"]
-        )
+        for (command, version, torch, hardware), rows in facts.groupby(["command", "version", "torch", "hardware"])
     ]

@@ -34,17 +34,19 @@ class Entry:
             "variant": self.variant,
             **self.job.axes,
         }
-        return pd.DataFrame(
-            names | {"seed": result.seed} | row for result in self.results for row in result.rows
-        )
+        return pd.DataFrame(names | {"seed": result.seed} | row for result in self.results for row in result.rows)
+
+
+def stores(folder: Path) -> list[Store]:
+    """An output folder, or else the output folders directly below it."""
+    return [Store(folder)] if Store(folder).jobs() else [Store(path) for path in sorted(folder.glob("*/"))]
 
 
 def load(folder: Path) -> dict[str, list[Entry]]:
-    """Each experiment's entries in an output folder, or else in the output folders directly below it."""
-    stores = [Store(folder)] if Store(folder).jobs() else [Store(path) for path in sorted(folder.glob("*/"))]
+    """Each experiment's entries."""
     jobs: dict[str, Job] = {}
     results: dict[str, dict[int, Result]] = defaultdict(dict)
-    for store in stores:
+    for store in stores(folder):
         for job in store.jobs():
             jobs.setdefault(job.key, job)
             results[job.key] |= {result.seed: result for result in store.results(job)}
@@ -61,16 +63,9 @@ def load(folder: Path) -> dict[str, list[Entry]]:
 def shared_changes(jobs: Sequence[Job]) -> dict[str, Any]:
     """Changes outside the model on which a whole table agrees. They belong in its caption."""
     changes = {
-        key: job.settings[key]
-        for job in jobs
-        for key in job.changed
-        if not key.startswith(("model.", "protocol."))
+        key: job.settings[key] for job in jobs for key in job.changed if not key.startswith(("model.", "protocol."))
     }
-    return {
-        key: value
-        for key, value in changes.items()
-        if all(job.settings.get(key, value) == value for job in jobs)
-    }
+    return {key: value for key, value in changes.items() if all(job.settings.get(key, value) == value for job in jobs)}
 
 
 def variants(jobs: Sequence[Job]) -> list[str]:
@@ -103,9 +98,7 @@ def describe(settings: dict[str, Any], keys: Iterable[str]) -> str:
     def text(value: Any) -> str:
         return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
-    names = {
-        key: key.removeprefix("model.").removeprefix("protocol.").removeprefix("experiment.") for key in keys
-    }
+    names = {key: key.removeprefix("model.").removeprefix("protocol.").removeprefix("experiment.") for key in keys}
     return " ".join(f"{name}={text(settings.get(key))}" for key, name in names.items())
 
 
@@ -140,6 +133,4 @@ def seed_ranges(seeds: Iterable[int]) -> str:
     """
     known = set(seeds)
     starts, ends = (sorted(seed for seed in known if seed + step not in known) for step in (-1, 1))
-    return ", ".join(
-        f"{start}-{end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True)
-    )
+    return ", ".join(f"{start}-{end}" if end > start else str(start) for start, end in zip(starts, ends, strict=True))

@@ -46,4 +46,7 @@ def mean_and_spread(values: pd.Series) -> str:
     """Mean and standard deviation over seeds. A diverged seed is named, never averaged around."""
     if values.isna().any():
         return f"{values.isna().sum()} of {len(values)} diverged"
-    return number(values.mean()) + (f" ± {number(values.std())}" if len(values) > 1 else "")
+    mean = number(values.mean())
+    decimals = len(mean.partition(".")[2])
+    spread = number(values.std()) if "e" in mean else f"{values.std():.{decimals}f}"
+    return f"{mean} ± {spread}" if len(values) > 1 else mean
