@@ -5,6 +5,9 @@ defaults:
   - model: ltf_res
   - protocol: high
   - logger: wandb
+  - level: graphs
+  - optional layout: ${level}/${model} # adapts a model to the level
+  - optional tuned: ${level}/${data}/${model} # what tuning chose
   - experiment: ???
 
 seed: 0 # a number, or a list that trains in one job

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from crossres.experiments.provenance import provenance
-from crossres.nn.network import check_choice
+from crossres.nn.network import check_choice, check_number
 from crossres.store import Job, Store
 
 Config = dict[str, Any]
@@ -43,11 +43,9 @@ def experiment_of(config: Config) -> ModuleType:
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
     """Nested values under dotted keys. Whole floats become integers, so that ``1`` and ``1.0`` name one result."""
-    flat = {}
+    flat: Config = {}
     for key, value in config.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: _plain(value)}
-        )
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": _plain(value)}
     return flat
 
 
@@ -64,10 +62,18 @@ def without(values: Mapping[str, Any], keys: Iterable[str]) -> Config:
 def seeds_of(config: Config) -> list[int]:
     seeds = config["seed"] if isinstance(config["seed"], list) else [config["seed"]]
     if not seeds or not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
-        raise ValueError(
-            f"seed must be a whole number in [0, 2^32), or a list of them, not {config['seed']!r}"
-        )
+        raise ValueError(f"seed must be a whole number in [0, 2^32), or a list of them, not {config['seed']!r}")
     return sorted(set(seeds))
+
+
+def numbers(config: Config, key: str, high: float) -> list[Any]:
+    """The list ``experiment.<key>``, checked."""
+    values = config["experiment"][key]
+    if not isinstance(values, list) or not values:
+        raise ValueError(f"experiment.{key} must be a list of numbers, not {values!r}")
+    for value in values:
+        check_number(f"each of experiment.{key}", value, high=high)
+    return _plain(values)
 
 
 def execute(config: Config, command: str) -> Job:

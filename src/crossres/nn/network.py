@@ -38,6 +38,14 @@ class Model(nn.Module):
     def prepare(self, graphs: Graphs) -> Inputs:
         raise NotImplementedError
 
+    def embed(self, inputs: Inputs) -> Tensor:
+        """One vector for each graph: the prediction, unless the model shows more."""
+        return self(inputs)
+
+    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
+        """Inputs for which a node-level model gives the outputs of these nodes only."""
+        return inputs | {"nodes": nodes}
+
 
 class Network(Model):
     """A graph network, for graph-level and node-level tasks. Subclasses choose operators, and maybe a layer.
@@ -125,11 +133,11 @@ class Network(Model):
         self.embedding_scale = 1 / self.pool(torch.ones_like(weight), weight).mean()
 
     def embed(self, inputs: Inputs) -> Tensor:
-        """One vector for each graph."""
         return self.pool(self.encode(inputs), inputs["weight"])
 
     def forward(self, inputs: Inputs) -> Tensor:
         if self.readout != "none":
             return self.head(self.embedding_scale * self.embed(inputs))
         x = self.encode(inputs)
+        x = x.index_select(0, inputs["nodes"]) if "nodes" in inputs else x
         return self.head(self.drop(x)) if len(self.head) else x

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import global_mean_pool
 
+from crossres.nn.graphs import Graphs
 from crossres.nn.network import Inputs, Model
 
 
@@ -64,6 +65,13 @@ class PyGModule(Model):
             raise ValueError(f"{_target_} fails on graphs with {in_channels} features: {error}") from error
         self.train()
 
+    def prepare(self, graphs: Graphs) -> Inputs:
+        """For one large graph."""
+        edges = graphs.adjacency.coalesce()
+        x = graphs.x if isinstance(graphs.x, Tensor) else graphs.x.to_dense()
+        graph = Data(x, edges.indices().flip(0), edge_weight=edges.values().float())
+        return {"batch": Batch.from_data_list([graph.update({"node_weight": graphs.node_weight.float()})])}
+
     def forward(self, inputs: Inputs) -> Tensor:
         batch = inputs["batch"]
         if len(self.arguments) == 1:
@@ -72,7 +80,9 @@ class PyGModule(Model):
             out = self.module(**{name: batch[name] for name in self.arguments if name in batch})
         out = out.reshape(len(out) if out.ndim else 1, -1)
         if out.shape[1] != self.out_channels:
-            raise ValueError(
-                f"the module gives {out.shape[1]} outputs, but the task needs {self.out_channels}"
-            )
+            raise ValueError(f"the module gives {out.shape[1]} outputs, but the task needs {self.out_channels}")
+        if "nodes" in inputs:
+            if len(out) != batch.num_nodes:
+                raise ValueError("the module pools its nodes, but this task needs an output for each")
+            return out[inputs["nodes"]]
         return out if len(out) == batch.num_graphs else global_mean_pool(out, batch.batch, batch.num_graphs)

@@ -11,6 +11,7 @@ from crossres.nn.ltf import LTFExp, LTFRes
 from crossres.nn.mpnn import MPNN
 from crossres.nn.network import Model, check_choice
 from crossres.nn.pyg_module import PyGModule
+from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
 
 ARCHITECTURES: dict[str, Callable[..., Model]] = {
@@ -21,6 +22,7 @@ ARCHITECTURES: dict[str, Callable[..., Model]] = {
     "LTFRes": LTFRes,
     "LTFSharp": LTFSharp,
     "MPNN": MPNN,
+    "ResolvNet": ResolvNet,
 }
 
 

@@ -21,9 +21,7 @@ class _Rows:
 
     def times(self, values: Tensor, x: Tensor) -> Tensor:
         weights = values.to(x.dtype)
-        return F.embedding_bag(
-            self.columns, x.contiguous(), self.starts, mode="sum", per_sample_weights=weights
-        )
+        return F.embedding_bag(self.columns, x.contiguous(), self.starts, mode="sum", per_sample_weights=weights)
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,9 @@ class SparseMatrix:
             _Rows.compress(column[order], row[order], matrix.shape[1]),
             order,
         )
+
+    def to_dense(self) -> Tensor:
+        return self @ torch.eye(len(self.transposed.starts))
 
     def dropout(self, p: float) -> Self:
         return replace(self, values=dropout(self.values, p))

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crossres.store import digest, file_name
+
 
 @dataclass(frozen=True)
 class Table:
@@ -35,6 +37,11 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     figures: dict[str, Figure] = field(default_factory=dict)
     verdicts: list[Verdict] = field(default_factory=list)
+
+
+def stem(experiment: str, dataset: str, results: pd.DataFrame) -> str:
+    """A name for one data set's files."""
+    return file_name(experiment, dataset, digest(dataset)[:4]) if results["dataset"].nunique() > 1 else experiment
 
 
 def number(value: float) -> str:

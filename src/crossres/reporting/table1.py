@@ -4,9 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crossres.reporting.published import CELLS, KOKE_2024, KOKE_2026
-from crossres.reporting.section import Section, Table, Verdict, mean_and_spread, number
+from crossres.reporting.section import Section, Table, Verdict, mean_and_spread, number, stem
 from crossres.reporting.style import by_model, label, line_style, literal, panels
-from crossres.store import digest, file_name
 
 LTF = ("ltf_res", "ltf_exp")
 TRANSFER = 0.05  # a model transfers if the other resolution changes its error by at most this share
@@ -15,9 +14,8 @@ TRANSFER = 0.05  # a model transfers if the other resolution changes its error b
 def section(results: pd.DataFrame) -> Section:
     tested = results[results["metric"].isin(["mae", "accuracy"])]
     tables, figures, verdicts = [], {}, []
-    several = tested["dataset"].nunique() > 1
     for dataset, rows in tested.groupby("dataset"):
-        name = file_name("table1", dataset, digest(dataset)[:4]) if several else "table1"
+        name = stem("table1", dataset, tested)
         tables += _tables(name, dataset, rows)
         if len(pairs := same_and_cross(rows)):
             figures[name] = _figure(dataset, rows, pairs)
@@ -56,12 +54,12 @@ def _tables(name: str, dataset: str, rows: pd.DataFrame) -> list[Table]:
     ]
     return [
         Table(
-            stem,
+            key,
             heading,
             _cells(part, published),
             [f"{source} Its figures stand in brackets."] if source else [],
         )
-        for stem, heading, part, published, source in parts
+        for key, heading, part, published, source in parts
         if len(part)
     ]
 
@@ -98,17 +96,13 @@ def _figure(dataset: str, rows: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
     figure, (axis,) = panels(width=8, height=4.8)
     for model, variant, own in by_model(pairs):
         style = line_style(model, variant)
-        axis.plot(
-            own["same"], own["cross"], **style | {"linestyle": "", "markersize": 1.5 * style["markersize"]}
-        )
+        axis.plot(own["same"], own["cross"], **style | {"linestyle": "", "markersize": 1.5 * style["markersize"]})
     ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3]
     axis.plot(ends, ends, color="grey", linewidth=0.8, zorder=0, label="perfect transfer")
     if rows["metric"].iloc[0] == "mae" and ends[0] > 0:
         axis.set(xscale="log", yscale="log")
     quantity = literal(_quantity(rows))
-    axis.set(
-        xlabel=f"At the training resolution ({quantity})", ylabel=f"At the other resolution ({quantity})"
-    )
+    axis.set(xlabel=f"At the training resolution ({quantity})", ylabel=f"At the other resolution ({quantity})")
     axis.set_title(literal(f"{dataset}: one point for each training resolution"), fontsize=11)
     figure.legend(loc="outside right center", frameon=False, fontsize=8)
     return figure
@@ -135,14 +129,10 @@ def _verdicts(dataset: str, pairs: pd.DataFrame) -> list[Verdict]:
     for claim, own in transferable.items():
         if len(own):
             ratios = f"{own['ratio'].min():.3f} to {own['ratio'].max():.3f}"
-            judge(
-                f"{claim} within 5%", (own["ratio"] <= 1 + TRANSFER).all(), f"cross / same error is {ratios}"
-            )
+            judge(f"{claim} within 5%", (own["ratio"] <= 1 + TRANSFER).all(), f"cross / same error is {ratios}")
     if len(baselines):
         ratios = baselines["ratio"]
-        judge(
-            "no baseline transfers", (ratios > 1 + TRANSFER).all(), f"cross / same error is {_span(ratios)}"
-        )
+        judge("no baseline transfers", (ratios > 1 + TRANSFER).all(), f"cross / same error is {_span(ratios)}")
     if len(ltf) and len(baselines):
         factors = baselines["cross"] / ltf["cross"].max()
         claim = "across resolutions, every baseline errs ten times as much as LTF"

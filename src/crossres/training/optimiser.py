@@ -6,20 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-OPTIMISERS = ("adamw", "muon")
+OPTIMISERS = ("adamw", "adam", "muon")
 
 
 def build_optimisers(
-    name: str, parameters: Iterable[Tensor], weight_decay: float
+    name: str, parameters: Iterable[Tensor], lr: float, weight_decay: float
 ) -> list[torch.optim.Optimizer]:
-    """AdamW for all; or Muon for the weight matrices and AdamW for the rest. The caller sets the rate."""
+    """AdamW; Adam, with the decay as an L2 penalty; or Muon for the weight matrices and AdamW for the rest."""
     parameters = [p for p in parameters if p.requires_grad]
-    matrices = [
-        p for p in parameters if name == "muon" and p.ndim > 2 and min(p.shape[-1], p[0, ..., 0].numel()) > 4
-    ]
+    matrices = [p for p in parameters if name == "muon" and _is_matrix(p)]
     rest = [p for p in parameters if not any(p is matrix for matrix in matrices)]
-    adamw = [torch.optim.AdamW(rest, weight_decay=weight_decay, fused=True)] if rest else []
-    return adamw + ([Muon(matrices, weight_decay)] if matrices else [])
+    adam = torch.optim.Adam if name == "adam" else torch.optim.AdamW
+    optimisers: list[torch.optim.Optimizer] = [adam(rest, lr, weight_decay=weight_decay, fused=True)] if rest else []
+    return optimisers + ([Muon(matrices, lr, weight_decay)] if matrices else [])
+
+
+def _is_matrix(stacked: Tensor) -> bool:
+    return stacked.ndim > 2 and min(stacked.shape[-1], stacked[0, ..., 0].numel()) > 4
 
 
 def rate_factor(step: int, steps: int) -> float:
@@ -30,8 +33,8 @@ def rate_factor(step: int, steps: int) -> float:
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised (Jordan et al. 2024). torch's own takes single matrices only."""
 
-    def __init__(self, parameters: list[Tensor], weight_decay: float, momentum: float = 0.9) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay, "momentum": momentum})
+    def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:

@@ -64,7 +64,7 @@ class Predictor(Model):
         step = 256 if isinstance(batches, PyGBatches) else len(index)
         for start in range(0, len(index), step):
             for inputs, part in batches.chunks(index[None, start : start + step]):
-                outputs.append(function(first_seed(inputs)).cpu())  # type: ignore[operator]
+                outputs.append(function(first_seed(inputs)).cpu())
                 seen.append(part[0])
         rank = index.argsort().argsort()
         return torch.cat(outputs)[np.concatenate(seen).argsort()[rank]]

@@ -53,13 +53,11 @@ class Stack(Resumable):
         self.best = nn.ParameterList(nn.Parameter(value.detach().clone(), False) for value in values)
         self.register_buffer("targets", targets, persistent=False)
         self.register_buffer("best_loss", torch.full((len(seeds),), torch.inf))
-        self.register_buffer(
-            "curves", torch.zeros(2, settings.max_epochs, len(seeds))
-        )  # training, validation
+        self.register_buffer("curves", torch.zeros(2, settings.max_epochs, len(seeds)))  # training, validation
         self._epoch, self._order = -1, [train]
 
     def configure_optimizers(self) -> Any:
-        return build_optimisers(self.settings.optimizer, self.values, self.settings.weight_decay)
+        return build_optimisers(self.settings.optimizer, self.values, self.settings.lr, self.settings.weight_decay)
 
     def forward(self, inputs: Inputs) -> Tensor:
         state = dict(zip(self.names, self.values, strict=True))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from crossres.nn.filter_conv import FilterConv, NodeLinear, Operator, Operators
 from crossres.nn.graphs import Graphs, bank, normalised
 from crossres.nn.network import Network, check_count
+from crossres.nn.sparse import dropout
 
 
 class BernConv(FilterConv):
@@ -21,8 +22,9 @@ class BernConv(FilterConv):
 
     to_powers: Tensor
 
-    def __init__(self, in_channels: int, out_channels: int, order: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, order: int, dropout: float = 0.0) -> None:
         super().__init__(in_channels, out_channels)
+        self.dropout = dropout
         self.theta = nn.Parameter(torch.ones(order + 1))
         plus, minus = Polynomial([0.5, 0.5]), Polynomial([0.5, -0.5])
         basis = np.stack([(comb(order, k) * plus ** (order - k) * minus**k).coef for k in range(order + 1)])
@@ -32,7 +34,8 @@ class BernConv(FilterConv):
         coefficients = self.theta.relu() @ self.to_powers
         if isinstance(operators, Tensor):  # a dense batch holds every power of S
             return super().forward(x, (operators * coefficients.unsqueeze(-1)).sum(-2, keepdim=True))
-        return super().forward(x, [lambda h: _horner(coefficients, operators[0], h)])
+        rate = self.dropout if self.training else 0
+        return super().forward(x, [lambda h: _horner(coefficients, operators[0], dropout(h, rate))])
 
 
 def _horner(coefficients: Tensor, operator: Operator, x: Tensor) -> Tensor:
@@ -44,7 +47,10 @@ def _horner(coefficients: Tensor, operator: Operator, x: Tensor) -> Tensor:
 
 
 class BernNet(Network):
-    """A learned Bernstein polynomial in every layer, or with ``decoupled`` only in the last, after an MLP."""
+    """A learned Bernstein polynomial in every layer, or with ``decoupled`` only in the last, after an MLP.
+
+    On a large graph, the decoupled form with dropout also drops half of what it propagates, as He et al. do.
+    """
 
     def __init__(self, order: int = 3, decoupled: bool = False, **network: Any) -> None:
         check_count("order", order)
@@ -55,7 +61,7 @@ class BernNet(Network):
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         if depth < self.plain_layers:
             return NodeLinear(in_channels, out_channels)
-        return BernConv(in_channels, out_channels, self.order)
+        return BernConv(in_channels, out_channels, self.order, 0.5 if self.plain_layers and self.dropout else 0)
 
     def operators(self, graphs: Graphs) -> Operators:
         step = normalised(graphs.adjacency)

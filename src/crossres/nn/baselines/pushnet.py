@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import nn
+import torch.nn.functional as F
+from torch import Tensor, nn
 
-from crossres.nn.filter_conv import FilterConv, NodeLinear, Operators
-from crossres.nn.graphs import Graphs, bank, identity, renormalised, row_normalised
-from crossres.nn.network import Network
+from crossres.filters import Resolvent
+from crossres.nn.filter_conv import FilterConv, NodeLinear, Operator
+from crossres.nn.graphs import Graphs, bank, degree, filter_bank
+from crossres.nn.network import Inputs, Network, check_number
 
 
 class PushNet(Network):
@@ -25,6 +27,8 @@ class PushNet(Network):
         decoupled: bool = False,
         **network: Any,
     ) -> None:
+        for alpha in alphas:
+            check_number("each alpha", alpha, 1e-6, 1)
         self.alphas, self.threshold = list(alphas), float(threshold)
         self.plain_layers = network.get("num_layers", 2) - 1 if decoupled else 0
         super().__init__(**network)
@@ -32,10 +36,29 @@ class PushNet(Network):
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         return (NodeLinear if depth < self.plain_layers else FilterConv)(in_channels, out_channels)
 
-    def operators(self, graphs: Graphs) -> Operators:
-        step = renormalised(graphs.adjacency)
-        total = torch.zeros(step.shape, dtype=step.dtype)
-        for alpha in self.alphas:
-            pagerank = alpha * torch.linalg.inv((identity(step) - (1 - alpha) * step).to_dense())
-            total += row_normalised(pagerank.masked_fill_(pagerank < self.threshold, 0))
-        return bank(total)
+    def prepare(self, graphs: Graphs) -> Inputs:
+        # With the degrees of Ahat as node weights, PageRank is a resolvent between two scalings.
+        weight, shifts = degree(graphs.adjacency) + 1, [alpha / (1 - alpha) for alpha in self.alphas]
+        resolvents = filter_bank(graphs.adjacency, weight, [Resolvent(shift) for shift in shifts])
+        root = weight.sqrt().unsqueeze(-1)
+        total = torch.zeros(graphs.adjacency.shape, dtype=torch.float32 if graphs.adjacency.is_sparse else root.dtype)
+        for k, shift in enumerate(shifts):
+            matrix = resolvents[..., k, :] if isinstance(resolvents, Tensor) else _matrix(resolvents[k], len(weight))
+            pagerank = matrix.mul_(shift * root.to(total.dtype)).div_(root.mT.to(total.dtype))
+            F.threshold_(pagerank, self.threshold, 0)
+            total += pagerank.div_(pagerank.sum(-1, keepdim=True))
+        inputs = {"x": graphs.x, "weight": graphs.node_weight.unsqueeze(-1), "operators": bank(total)}
+        return inputs | {"matrix": total} if graphs.adjacency.is_sparse else inputs
+
+    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
+        if self.plain_layers < len(self.convs) - 1:
+            return super().restrict(inputs, nodes)
+        return inputs | {"operators": bank(inputs["matrix"][nodes])}
+
+
+def _matrix(operator: Operator, size: int) -> Tensor:
+    """An operator's matrix in float32, built in blocks of columns."""
+    matrix = torch.empty(size, size)
+    for columns in torch.arange(size).split(256):
+        matrix[:, columns[0] : columns[-1] + 1] = operator(F.one_hot(columns, size).T.double())
+    return matrix

@@ -1,0 +1,2 @@
+name: citeseer
+file: citeseer.npz

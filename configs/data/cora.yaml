@@ -1,0 +1,3 @@
+# Cora-ML, as in Gasteiger et al. 2019.
+name: cora
+file: cora_ml.npz

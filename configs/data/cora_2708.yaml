@@ -1,0 +1,2 @@
+name: cora_2708
+file: cora.npz

@@ -1,0 +1,18 @@
+# @package _global_
+# Train at k = 1 and test at every k, with nothing tuned again and no identity term.
+defaults:
+  - override /level: nodes
+  - override /data: cora
+  - override /model: resolvnet
+
+experiment:
+  transfer_to: [1, 2, 3, 4, 5]
+model:
+  powers: [1]
+seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      data: cora,citeseer

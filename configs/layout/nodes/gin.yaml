@@ -1,0 +1,3 @@
+# @package model
+dropout: 0.5
+head: none

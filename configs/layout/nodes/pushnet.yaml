@@ -1,0 +1,4 @@
+# @package model
+dropout: 0.5
+head: none
+decoupled: true

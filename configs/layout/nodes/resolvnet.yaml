@@ -1,0 +1,2 @@
+# @package model
+dropout: 0.5

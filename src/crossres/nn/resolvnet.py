@@ -1,0 +1,62 @@
+"""ResolvNet (Koke et al. 2024, appendix L.2)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from crossres.filters import resolvent_basis
+from crossres.nn.filter_conv import Operators
+from crossres.nn.graphs import Graphs, degree, eigenpairs, filter_bank, identity
+from crossres.nn.ltf import LTFNetwork
+from crossres.nn.network import Inputs, check_number
+from crossres.nn.sparse import SparseMatrix
+
+
+def laplacian_norm(graphs: Graphs) -> Tensor:
+    """``||L||`` of each graph, shaped to divide its adjacency."""
+    adjacency, root = graphs.adjacency, graphs.node_weight.rsqrt().unsqueeze(-1)
+    symmetric = (identity(adjacency) * degree(adjacency).unsqueeze(-1) - adjacency) * root * root.mT
+    return eigenpairs(symmetric, 1)[0].unsqueeze(-1).clamp(min=1e-12)
+
+
+class ResolvNet(LTFNetwork):
+    """One layer of the filters ``(L / c + shift)^-k``, with ``c = scale * ||L||``.
+
+    Args:
+        norm: Stands in for ``||L||``, to keep ``c`` when the graph changes.
+    """
+
+    def __init__(
+        self,
+        scale: float = 0.01,
+        shift: float = 0.15,
+        powers: Sequence[int] = (0, 1),
+        norm: float | None = None,
+        **network: Any,
+    ) -> None:
+        check_number("scale", scale, low=1e-12)
+        self.scale, self.norm = scale, norm
+        super().__init__(resolvent_basis(shift, powers), **{"num_layers": 1, **network})
+
+    def operators(self, graphs: Graphs) -> Operators:
+        c = self.scale * (self.norm or laplacian_norm(graphs))
+        return filter_bank(graphs.adjacency * (1 / c), graphs.node_weight, self.filters)
+
+    def prepare(self, graphs: Graphs) -> Inputs:
+        inputs = super().prepare(graphs)
+        if isinstance(x := graphs.x, SparseMatrix) and len(self.convs) == 1:
+            # With one layer, a node's output needs only its row of each filter. Rows make training free of solves.
+            columns = torch.eye(len(x.rows.starts)).repeat(x.repeat, 1)
+            pairs = zip(self.filters, inputs["operators"], strict=True)
+            inputs["matrices"] = [None if f.at_infinity == 1 else operator(columns) for f, operator in pairs]
+        return inputs
+
+    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
+        if "matrices" not in inputs:
+            return super().restrict(inputs, nodes)
+        originals = nodes % len(inputs["x"].rows.starts)
+        rows = [(lambda h: h.index_select(0, originals)) if m is None else m[nodes].matmul for m in inputs["matrices"]]
+        return {"x": replace(inputs["x"], repeat=1), "operators": rows}
