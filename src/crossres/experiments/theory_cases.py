@@ -19,6 +19,7 @@ from crossres.analysis import (
 )
 from crossres.analysis.network import carry, read_layers, run
 from crossres.analysis.norms import signal_norm
+from crossres.datasets.synthetic import torus
 from crossres.filters import Heat, Resolvent, resolvent_basis
 from crossres.graph import Laplacian, coarsen
 from crossres.nn.ltf_conv import LTFConv
@@ -73,11 +74,6 @@ def subgraph_pair(leak: float) -> GraphPair:
     whole = np.array([[0, 1, 1], [1, 0, 1], [leak, 0, 0]])
     part, full = (Laplacian.from_data(graph(adjacency), "out") for adjacency in (whole[:2, :2], whole))
     return GraphPair(part, full, np.eye(3, 2), np.eye(2, 3))
-
-
-def torus(size: int) -> Data:
-    step = sp.eye_array(size, k=1) + sp.eye_array(size, k=1 - size)
-    return graph(sp.kronsum(step + step.T, step + step.T), np.full(size**2, (2 * np.pi / size) ** 2))
 
 
 class Clusters:
