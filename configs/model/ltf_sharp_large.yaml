@@ -6,5 +6,5 @@ model:
   hidden_channels: 64
   num_layers: 4
 trainer:
-  max_epochs: 150
+  max_epochs: 120
   weight_decay: 0.2
