@@ -1,7 +1,12 @@
+from importlib.resources import files
+
+import ase.io
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
+from crossres.cli import main
 from crossres.datasets.molecules import Molecules
 
 
@@ -34,3 +39,31 @@ def molecules():
         positions += [chain, chain[np.arange(light) % heavy] + around * rng.uniform(0.97, 1.03, (light, 1))]
         sizes.append(heavy + light)
     return Molecules.from_atoms(np.array(numbers), np.concatenate(positions), np.array(sizes))
+
+
+@pytest.fixture(scope="session")
+def small_file(tmp_path_factory):
+    """60 of the bundled molecules."""
+    path = tmp_path_factory.mktemp("molecules") / "small.extxyz"
+    ase.io.write(path, ase.io.read(files("crossres.datasets") / "demo_molecules.extxyz.gz", "::33")[:60])
+    return path
+
+
+@pytest.fixture(scope="session")
+def quick(small_file):
+    """Overrides for a run of a few steps."""
+    data = ["data=molecules", f"data.path={small_file}", "data.target=energy", "data.name=small"]
+    return ["experiment=table1", *data, "trainer.max_epochs=3", "trainer.batch_size=16", "logger=none", "seed=0"]
+
+
+@pytest.fixture
+def run(quick, tmp_path):
+    """Runs a command in this process, and returns its ``results.csv``. Later overrides replace earlier ones."""
+
+    def run(*overrides, out="out", status=0, base=quick):
+        chosen = {override.partition("=")[0]: override for override in [*base, *overrides]}
+        assert main(["run", *chosen.values(), f"output_dir={tmp_path / out}"]) == status
+        path = tmp_path / out / "results.csv"
+        return pd.read_csv(path, converters={"variant": str}) if path.exists() else None
+
+    return run

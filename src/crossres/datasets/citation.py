@@ -33,7 +33,7 @@ class CitationGraph:
     checksum: str
 
     def split(self, seed: int) -> dict[str, np.ndarray]:
-        """The nodes for ``train``, ``stop``, ``tune`` and ``test``. Seeds cycle through 20 splits of the first three."""
+        """The nodes for ``train``, ``stop``, ``tune`` and ``test``. Seeds cycle through 20 splits."""
         labels, rng = self.labels.numpy(), np.random.RandomState(seed % SPLITS)
         known = np.random.RandomState(KNOWN_SEED).choice(len(labels), KNOWN, replace=False)
         train = np.concatenate([rng.choice(known[labels[known] == c], PER_CLASS, False) for c in np.unique(labels)])

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
@@ -19,22 +21,22 @@ from crossres.experiments.job import Config, flatten
 from crossres.store import Job
 
 
-def plain(config: DictConfig) -> Config:
+def plain(config: DictConfig, complete: bool = True) -> Config:
     """A composed config as resolved dictionaries, without Hydra's own part."""
     own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-    values: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    values: Any = OmegaConf.to_container(own, resolve=complete, throw_on_missing=complete)
     return values
 
 
 class Grid:
     """The configs that Hydra will launch for some overrides."""
 
-    def __init__(
-        self, overrides: Sequence[str], multirun: bool = False, config_dir: str | None = None
-    ) -> None:
+    def __init__(self, overrides: Sequence[str], multirun: bool = False, config_dir: str | None = None) -> None:
         search_path = create_config_search_path("pkg://crossres.configs")
         if config_dir:
-            search_path.append("command-line", f"file://{config_dir}")
+            if not Path(config_dir).is_dir():
+                raise ValueError(f"there is no config folder {config_dir}")
+            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery(provider="schema"))
         self.loader = Hydra.create_main_hydra2("crossres", search_path).config_loader
         GlobalHydra.instance().clear()
         self._compose = cache(self._compose_uncached)
@@ -59,14 +61,10 @@ class Grid:
         choices = {group: choices[group] for group in ("experiment", "data", "model") if group in choices}
         if job.model in self.loader.get_group_options("model"):  # a control counts as a variant of its model
             choices["model"] = job.model
-        defaults: Any = self._compose(
-            tuple(f"{group}={choice}" for group, choice in choices.items()), RunMode.RUN
-        )
-        default = flatten({key: value for key, value in _unresolved(defaults).items() if key != "hydra"})
+        defaults = self._compose(tuple(f"{group}={choice}" for group, choice in choices.items()), RunMode.RUN)
+        default = flatten(plain(defaults, complete=False))
         own = flatten(self.config(point))
-        return replace(
-            job, changed=[key for key in job.settings if key in own and own[key] != default.get(key)]
-        )
+        return replace(job, changed=[key for key in job.settings if key in own and own[key] != default.get(key)])
 
     def _compose_uncached(self, overrides: tuple[str, ...], mode: RunMode) -> DictConfig:
         try:
@@ -80,12 +78,8 @@ class Grid:
         if isinstance(error, MissingConfigException) and error.options:
             return f"there is no {error.missing_cfg_file}; choose from {', '.join(error.options)}"
         if message.startswith("You must specify 'experiment'"):
-            return (
-                f"give experiment=NAME; choose from {', '.join(self.loader.get_group_options('experiment'))}"
-            )
-        if isinstance(error, ConfigCompositionException) and (
-            key := getattr(error.__cause__, "full_key", None)
-        ):
+            return f"give experiment=NAME; choose from {', '.join(self.loader.get_group_options('experiment'))}"
+        if isinstance(error, ConfigCompositionException) and (key := getattr(error.__cause__, "full_key", None)):
             others = tuple(override for override in overrides if not override.startswith(key))
             if others != overrides:
                 config = self._compose(others, mode)
@@ -94,7 +88,3 @@ class Grid:
                     where = f" for {parent.name}" if "name" in parent and parent.name else ""
                     return f"there is no setting {key}{where}; choose from {', '.join(map(str, parent))}"
         return message
-
-
-def _unresolved(config: DictConfig) -> Any:
-    return OmegaConf.to_container(config)

@@ -9,8 +9,8 @@ from crossres.datasets.task import Split
 from crossres.experiments.job import Config, NotApplicable, flatten, without
 from crossres.experiments.tasks import load_task
 from crossres.nn.closed_form import ClosedForm
-from crossres.nn.network import check_choice, check_count
-from crossres.nn.pyg_module import PyGModule, locate
+from crossres.nn.network import Network, check_choice, check_count
+from crossres.nn.pyg_module import locate
 from crossres.store import digest, file_name, intact
 from crossres.training.checkpoint import Blueprint
 from crossres.training.graph_level import Training
@@ -48,34 +48,26 @@ class Setup:
             "data.checksum": task.checksum,
             "revision": REVISION,
         }
-        self.settings |= flatten(
-            {"data": {key: data[key] for key in ("test_size", "val_size", "split_seed")}}
-        )
+        self.settings |= flatten({"data": {key: data[key] for key in ("test_size", "val_size", "split_seed")}})
         blueprint = Blueprint(config["model"], graphs.num_features, task.num_outputs, task.elements)
         predictor = blueprint.build()
         solved = isinstance(predictor.network, ClosedForm)
         if not solved:
             self.settings |= flatten(without(asdict(trainer), [*INCIDENTAL, "patience"]), "trainer.")
         if not task.targets.is_floating_point() and (solved or predictor.baseline):
-            raise NotApplicable(
-                f"{config['model']['name']} is a regression, so it cannot classify {task.name}"
-            )
+            raise NotApplicable(f"{config['model']['name']} is a regression, so it cannot classify {task.name}")
         if getattr(predictor.network, "readout", "") == "none":
             raise ValueError("model.readout=none predicts for nodes, but this task needs one value a graph")
-        if predictor.baseline and isinstance(predictor.network, PyGModule):
-            raise ValueError("model.count_baseline works with the built-in models only")
+        if predictor.baseline and not isinstance(predictor.network, Network):
+            raise ValueError("model.count_baseline works with the built-in networks only")
         known = task.targets[self.split.known]
         self.training = Training(blueprint, graphs, known, self.split, trainer, resolution, task.unit)
         identity = [config["model"]["name"], resolution, task.unit, self.settings]
         self.folder = Path("checkpoints", file_name(config["model"]["name"], resolution, digest(identity)))
 
-    def checkpoints(
-        self, seeds: Sequence[int], output_dir: Path, reuse: Path | None = None
-    ) -> Iterator[Path]:
+    def checkpoints(self, seeds: Sequence[int], output_dir: Path, reuse: Path | None = None) -> Iterator[Path]:
         """Each seed's checkpoint: from the output folder ``reuse`` if it is there, else from ``output_dir``."""
         found = {seed: reuse / self.folder / f"seed-{seed}.ckpt" for seed in seeds} if reuse else {}
         found = {seed: path for seed, path in found.items() if intact(path)}
         yield from found.values()
-        yield from self.training.checkpoints(
-            [seed for seed in seeds if seed not in found], output_dir / self.folder
-        )
+        yield from self.training.checkpoints([seed for seed in seeds if seed not in found], output_dir / self.folder)

@@ -89,6 +89,12 @@ def renormalised(matrix: Tensor) -> Tensor:
     return normalised(matrix + identity(matrix))
 
 
+def symmetric_laplacian(adjacency: Tensor, node_weight: Tensor) -> Tensor:
+    """``M^-1/2 (D - A) M^-1/2``, which has the spectrum of ``L``."""
+    scale = node_weight.rsqrt().unsqueeze(-1)
+    return (identity(adjacency) * degree(adjacency).unsqueeze(-1) - adjacency) * scale * scale.mT
+
+
 def bank(*matrices: Tensor) -> Operators:
     """Matrices as the operators of a :class:`FilterConv`."""
     if matrices[0].ndim == 3:
@@ -112,7 +118,7 @@ def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter
         laplacians = map(laplacian_of, adjacency, node_weight)
         return torch.stack([torch.stack([f.apply(L, eye) for f in filters], dim=-2) for L in laplacians])
     root = node_weight.sqrt().unsqueeze(-1)
-    values, vectors = torch.linalg.eigh((torch.diag_embed(degree(adjacency)) - adjacency) / (root * root.mT))
+    values, vectors = torch.linalg.eigh(symmetric_laplacian(adjacency, node_weight))
     left, right = vectors / root, (vectors * root).mT
     return bank(*((left * f(values.clamp(min=0)).unsqueeze(-2)) @ right for f in filters))
 

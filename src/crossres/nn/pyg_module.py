@@ -38,6 +38,7 @@ def read_model_file(path: Path) -> dict[str, Any]:
         options: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not valid YAML: {error}") from error
+    options = options.get("model", options) if isinstance(options, dict) else {}  # a file may set the trainer too
     if "_target_" not in options:
         raise ValueError(f"{path} names no class under `_target_`")
     look_in([path.parent, path.absolute().parent.parent, "."])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from crossres.filters import resolvent_basis
 from crossres.nn.filter_conv import Operators
-from crossres.nn.graphs import Graphs, degree, eigenpairs, filter_bank, identity
+from crossres.nn.graphs import Graphs, eigenpairs, filter_bank, symmetric_laplacian
 from crossres.nn.ltf import LTFNetwork
 from crossres.nn.network import Inputs, check_number
 from crossres.nn.sparse import SparseMatrix
@@ -17,8 +17,7 @@ from crossres.nn.sparse import SparseMatrix
 
 def laplacian_norm(graphs: Graphs) -> Tensor:
     """``||L||`` of each graph, shaped to divide its adjacency."""
-    adjacency, root = graphs.adjacency, graphs.node_weight.rsqrt().unsqueeze(-1)
-    symmetric = (identity(adjacency) * degree(adjacency).unsqueeze(-1) - adjacency) * root * root.mT
+    symmetric = symmetric_laplacian(graphs.adjacency, graphs.node_weight)
     return eigenpairs(symmetric, 1)[0].unsqueeze(-1).clamp(min=1e-12)
 
 

@@ -52,7 +52,7 @@ def dashboard(experiment: str, runs: Sequence[Run], entity: str, project: str) -
         project=project,
         name=f"crossres {experiment}",
         sections=sections(runs),
-        runset_settings=workspaces.RunsetSettings(filters=[workspaces.Config("experiment") == experiment]),
+        runset_settings=workspaces.RunsetSettings(filters=f"Config('experiment') == '{experiment}'"),
     )
     view._internal_name = f"nw-crossres{experiment}-v"
     return view

@@ -91,12 +91,14 @@ def log_summaries(folder: Path, chapters: Sequence[Chapter], logger: Logger) -> 
             if earlier != run.id:
                 send(run, folder, logger)
                 if earlier and logger["mode"] == "offline":
-                    shutil.rmtree(_offline_folder(folder, earlier), ignore_errors=True)
+                    _remove_offline(folder, earlier)
                 write_record(ledger, {"id": run.id})
 
 
-def _offline_folder(folder: Path, run_id: str) -> Path:
-    return folder / "wandb" / f"offline-run-{Path(run_id).name}"
+def _remove_offline(folder: Path, run_id: str) -> None:
+    for path in (folder / "wandb").glob("offline-run-*"):
+        if path.name.endswith(f"-{run_id}"):
+            shutil.rmtree(path)
 
 
 def send(run: Run, folder: Path, logger: Logger) -> None:
@@ -131,5 +133,5 @@ def send(run: Run, folder: Path, logger: Logger) -> None:
             live.log(media | {name: wandb.Image(str(path)) for name, path in run.images.items()}, step=len(rows))
             live.summary.update(run.summary)
         if offline:
-            shutil.rmtree(_offline_folder(folder, run.id), ignore_errors=True)
-            written.rename(_offline_folder(folder, run.id))
+            _remove_offline(folder, run.id)
+            written.rename(home / written.name)

@@ -72,9 +72,7 @@ class Training:
         train, val = map(np.stack, zip(*map(self.split.train_val, seeds), strict=True))
         targets = self.targets.to(self.settings.device)
         histories: list[dict[str, list[float]]] = [{}]
-        if isinstance(network := predictors[0].network, ClosedForm) and isinstance(
-            self._batches, DenseBatches
-        ):
+        if isinstance(network := predictors[0].network, ClosedForm) and isinstance(self._batches, DenseBatches):
             inputs = self._batches.per_graph
             network.fit(inputs(train[0]), targets[train[0]], inputs(val[0]), targets[val[0]])
         else:
@@ -107,15 +105,13 @@ class Training:
         from crossres.training.loop import fit  # Lightning takes seconds to import
         from crossres.training.stack import Stack
 
-        scaled = [
-            p.standardise(self._batches, targets, index) for p, index in zip(predictors, train, strict=True)
-        ]
+        scaled = [p.standardise(self._batches, targets, index) for p, index in zip(predictors, train, strict=True)]
         networks = [predictor.network for predictor in predictors]
         stack = Stack(networks, seeds, self._batches, torch.stack(scaled), train, val, self.settings)
-        label = f"{self.blueprint.model['name']}, {self.resolution} resolution, {len(seeds)} seeds"
+        label = (
+            f"{self.blueprint.model['name']}, {self.resolution} resolution, {len(seeds)} seed{'s' * (len(seeds) > 1)}"
+        )
         fit(stack, self.settings.device, label, progress, self.settings.save_seconds)
         stack.unstack(networks)
         curves = stack.curves.cpu() * torch.tensor([predictor.scale.item() for predictor in predictors])
-        return [
-            {"train_loss": losses[0], "val_loss": losses[1]} for losses in curves.permute(2, 0, 1).tolist()
-        ]
+        return [{"train_loss": losses[0], "val_loss": losses[1]} for losses in curves.permute(2, 0, 1).tolist()]

@@ -1,0 +1,63 @@
+PYTHON ?= python3
+# Jobs that run side by side, sharing the cores.
+JOBS ?= 2
+# Further overrides, as in: make reproduce-table1 ARGS='seed=0 model=gcn'
+ARGS ?=
+
+BIN := .venv/bin
+READY := .venv/installed
+RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) hydra.launcher.batch_size=1
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help install test demo benchmark reproduce estimate reproduce-table1 reproduce-table1-extras \
+	reproduce-ablation reproduce-cliques
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: $(READY) ## Create .venv, with pinned versions
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev,kernels]'
+	touch $@
+
+test: $(READY) ## Lint, check types and run the tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q
+
+demo: $(READY) ## Table 1's protocol on the bundled molecules
+	$(RUN) experiment=demo $(ARGS)
+
+reproduce-table1: $(READY) ## Table 1: QM7, all models and controls, 23 seeds
+	$(RUN) experiment=table1 $(ARGS)
+
+reproduce-table1-extras: $(READY) ## Its rows with fewer seeds: the large LTF-Sharp and the 2026 models
+	$(RUN) experiment=table1 model=ltf_sharp_large 'seed=[0,1,2]' $(ARGS)
+	$(RUN) experiment=table1 model=mpnn_res,mpnn_exp,gin,fgsd_sharp_counts 'seed=[0,1,2,3,4]' $(ARGS)
+
+reproduce-ablation: $(READY) ## Why LTF-Sharp works, and two other inference protocols
+	$(RUN) experiment=ablation $(ARGS)
+	$(RUN) experiment=ablation model=ltf_sharp,ltf_res,gcn protocol=low,coarsen_first,merge_heavy $(ARGS)
+	$(BIN)/python scripts/plot_spectra.py outputs/ablation/figures/spectra.png
+
+reproduce-cliques: $(READY) ## Figure 12, and the test without retraining
+	$(RUN) experiment=cliques $(ARGS)
+	$(RUN) experiment=cliques_transfer $(ARGS)
+
+reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
+	$(RUN) experiment=$* $(ARGS)
+
+estimate:
+	@echo "Expect about 10 hours on 2 cores, 8 of them for the cliques. If stopped, it carries on where it was."
+
+reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd cliques) ## Every table and figure
+
+benchmark: $(READY) ## Time the pipeline, the commands, the filters and FGSD
+	$(BIN)/python scripts/benchmark_training.py
+	$(BIN)/python scripts/benchmark_commands.py
+	$(BIN)/python scripts/benchmark_filters.py
+	$(BIN)/python scripts/benchmark_fgsd.py

@@ -1,0 +1,3 @@
+name: my_net
+_target_: my_net.MyNet
+hidden_channels: 32

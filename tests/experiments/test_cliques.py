@@ -1,0 +1,69 @@
+import hashlib
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from crossres.datasets import citation
+from crossres.datasets.synthetic import expand_cliques
+from crossres.experiments import cliques
+from crossres.experiments.grid import Grid
+from crossres.training.node_level import NodeClassifier
+from crossres.training.settings import Settings
+
+BASE = ["experiment=cliques", "data=cora", "logger=none", "seed=0", "trainer.max_epochs=15"]
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    """Two communities in the published layout, with a loop and ten nodes outside the largest component."""
+    graph = nx.stochastic_block_model([800, 800, 10], [[0.012, 0.001, 0], [0.001, 0.012, 0], [0, 0, 1]], seed=0)
+    labels, rng = np.minimum(np.arange(1610) // 800, 1), np.random.default_rng(0)
+    words = rng.random((1610, 20)) < np.where(np.arange(20) % 2 == labels[:, None], 0.4, 0.15)
+    matrices = {"adj": sparse.triu(nx.to_scipy_sparse_array(graph)) + sparse.eye_array(1610), "attr": words * 1.0}
+    parts = ("data", "indices", "indptr", "shape")
+    arrays = {f"{k}_{part}": getattr(sparse.csr_array(m), part) for k, m in matrices.items() for part in parts}
+    np.savez(path := tmp_path / "graph.npz", labels=labels, **arrays)
+    read = citation.read_citation(path, hashlib.sha256(path.read_bytes()).hexdigest())
+    assert (read.graph.num_nodes, read.graph.num_edges) == (1600, 2 * (graph.number_of_edges() - 45))
+    monkeypatch.setattr(cliques, "load_citation", lambda name: read)
+    return read
+
+
+def test_splits_and_expansion(data):
+    first, other, again = data.split(0), data.split(1), data.split(20)
+    assert [len(part) for part in first.values()] == [40, 500, 960, 100]
+    assert sorted(np.concatenate(list(first.values()))) == list(range(1600))
+    assert set(first["test"]) == set(other["test"]) and set(other["train"]) != set(first["train"]) == set(
+        again["train"]
+    )
+    expanded = nx.Graph(expand_cliques(data.graph, 3).edge_index.T.tolist())
+    assert set(expanded[1600 + 7]) == {7, 3200 + 7}
+    assert expanded.number_of_edges() == data.graph.num_edges // 2 + 3 * 1600
+
+
+@pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet"])
+def test_restricting_to_some_nodes_changes_none_of_them(data, name):
+    model = cliques._blueprint(Grid(BASE).config([*BASE, f"model={name}"]), data).build().network.eval()
+    inputs, nodes = cliques._single(model.prepare(cliques.expanded(data, 2))), torch.tensor([5, 1700, 3])
+    torch.testing.assert_close(model(model.restrict(inputs, nodes)), model(inputs)[nodes], atol=1e-4, rtol=1e-4)
+
+
+def test_early_stopping():
+    module = NodeClassifier(torch.nn.Linear(1, 1), None, None, Settings(patience=2))
+    epochs = [(50, 1.0), (60, 1.1), (55, 0.9), (60, 1.05), (58, 1.0)]
+    assert [module.observe(epoch, *scores) for epoch, scores in enumerate(epochs)] == [True] * 4 + [False]
+    assert module.best_rank == (60, -1.05)
+
+
+def test_every_model_learns(data, run):
+    results = run("experiment.k=2", "trainer.lr=0.05", "trainer.max_epochs=25", base=BASE)
+    assert results["model"].nunique() == 11 and results["value"].min() > 75
+
+
+def test_tuning_never_reports_test_nodes_and_transfer_trains_once(data, run):
+    assert set(run("model=gcn", "experiment.k=1", "experiment.test=false", base=BASE)["metric"]) == {"val_accuracy"}
+    results = run("experiment=cliques_transfer", "experiment.transfer_to=[1,2]", base=BASE, out="transfer")
+    assert results["k"].tolist() == [1, 1, 2, 2] and results["value"].min() > 75
