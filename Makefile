@@ -35,9 +35,9 @@ demo: $(READY) ## Table 1's protocol on the bundled molecules
 reproduce-table1: $(READY) ## Table 1: QM7, all models and controls, 23 seeds
 	$(RUN) experiment=table1 $(ARGS)
 
-reproduce-table1-extras: $(READY) ## Its rows with fewer seeds: the large LTF-Sharp and the 2026 models
-	$(RUN) experiment=table1 model=ltf_sharp_large 'seed=[0,1,2]' $(ARGS)
-	$(RUN) experiment=table1 model=mpnn_res,mpnn_exp,gin,fgsd_sharp_counts 'seed=[0,1,2,3,4]' $(ARGS)
+reproduce-table1-extras: $(READY) ## Its rows with fewer seeds: the large LTF-Sharp, FGSD, the 2026 models
+	$(RUN) experiment=table1 model=ltf_sharp_large,fgsd,fgsd_sharp,fgsd_sharp_counts 'seed=[0,1,2]' $(ARGS)
+	$(RUN) experiment=table1 model=mpnn_res,mpnn_exp,gin 'seed=[0,1,2,3,4]' $(ARGS)
 
 reproduce-ablation: $(READY) ## Why LTF-Sharp works, and two other inference protocols
 	$(RUN) experiment=ablation $(ARGS)

@@ -8,5 +8,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: lanczos,gatv2,arma,ufgnet,sag_m,sag,bernnet,chebnet,pushnet,gcn,ltf_res,ltf_exp,ltf_sharp,gcn_mass,ltf_res_k0,atom_counts,fgsd,fgsd_sharp
+      model: lanczos,gatv2,arma,ufgnet,sag_m,sag,bernnet,chebnet,pushnet,gcn,ltf_res,ltf_exp,ltf_sharp,gcn_mass,ltf_res_k0,atom_counts
       protocol: high,low
