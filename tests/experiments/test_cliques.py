@@ -65,5 +65,10 @@ def test_every_model_learns(data, run):
 
 def test_tuning_never_reports_test_nodes_and_transfer_trains_once(data, run):
     assert set(run("model=gcn", "experiment.k=1", "experiment.test=false", base=BASE)["metric"]) == {"val_accuracy"}
-    results = run("experiment=cliques_transfer", "experiment.transfer_to=[1,2]", base=BASE, out="transfer")
+    results = run(
+        "experiment=cliques_transfer",
+        "experiment.transfer_to=[1,2]",
+        base=[*BASE, "trainer.max_epochs=60", "model.scale=0.1", "model.shift=1"],
+        out="transfer",
+    )
     assert results["k"].tolist() == [1, 1, 2, 2] and results["value"].min() > 75
