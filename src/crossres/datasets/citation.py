@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,7 +61,7 @@ def read_citation(path: Path, checksum: str) -> CitationGraph:
     edges = np.stack((adjacency + adjacency.T)[kept][:, kept].nonzero())
     features = features[kept]
     features = (sparse.diags_array(1 / np.maximum(abs(features).sum(1), 1e-12)) @ features).tocoo()
-    entries = np.stack([features.row, features.col]), features.data.astype(np.float32), features.shape
+    entries: Any = np.stack([features.row, features.col]), features.data.astype(np.float32), features.shape
     return CitationGraph(
         Data(edge_index=torch.as_tensor(edges[:, edges[0] != edges[1]]).long(), num_nodes=len(kept)),
         torch.sparse_coo_tensor(*entries, check_invariants=False).coalesce(),

@@ -74,7 +74,7 @@ class Molecules:
 
     @cached_property
     def heavy(self) -> np.ndarray:
-        return self.counts[:, 1:].any(-1)
+        return self.counts[:, 1:].sum(-1) > 0
 
     @cached_property
     def hosts(self) -> np.ndarray:
@@ -99,9 +99,7 @@ class Molecules:
 
     def deflect(self, fraction: float) -> Self:
         """Move each hydrogen this share of the way to its heavy atom."""
-        return replace(
-            self, positions=self.positions + fraction * (self.positions[self.hosts] - self.positions)
-        )
+        return replace(self, positions=self.positions + fraction * (self.positions[self.hosts] - self.positions))
 
     def merge_closest_pair(self) -> Self:
         """Merge the two closest nodes of each molecule, at their centre of charge."""

@@ -18,7 +18,7 @@ def sections(runs: Sequence[Run]) -> list[workspaces.Section]:
         for key in series:
             lines[series.index.name, key.partition("/")[0]].append(key)
     trained = {key for run in runs for series in run.series for key in series}
-    contents = {
+    contents: dict[str, list] = {
         "Tables": [panels.WeavePanelSummaryTable(table_name=name) for run in summaries for name in run.tables],
         "Same against cross-resolution error": [
             panels.ScatterPlot(

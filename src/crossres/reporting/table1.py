@@ -96,7 +96,8 @@ def _figure(dataset: str, rows: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
     figure, (axis,) = panels(width=8, height=4.8)
     for model, variant, own in by_model(pairs):
         style = line_style(model, variant)
-        axis.plot(own["same"], own["cross"], **style | {"linestyle": "", "markersize": 1.5 * style["markersize"]})
+        style.update(linestyle="", markersize=1.5 * style["markersize"])
+        axis.plot(own["same"], own["cross"], **style)
     ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3]
     axis.plot(ends, ends, color="grey", linewidth=0.8, zorder=0, label="perfect transfer")
     if rows["metric"].iloc[0] == "mae" and ends[0] > 0:

@@ -45,7 +45,7 @@ def job_run(job: Job, results: Sequence[Result]) -> Run:
 
 
 def _training_curves(results: Sequence[Result]) -> list[pd.DataFrame]:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name in dict.fromkeys(name for result in results for name in result.history):
         seeds = {f"seed_{result.seed}/{name}": pd.Series(result.history[name]) for result in results}
         columns |= {name: pd.DataFrame(seeds).mean(axis=1, skipna=False), **seeds}

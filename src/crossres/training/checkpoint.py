@@ -3,7 +3,7 @@
 import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,14 +34,10 @@ class Blueprint:
 
     def build(self, seed: int = 0) -> Predictor:
         options = dict(self.model)
-        baseline = (
-            AtomCounts(self.in_channels, self.out_channels) if options.pop("count_baseline", False) else None
-        )
+        baseline = AtomCounts(self.in_channels, self.out_channels) if options.pop("count_baseline", False) else None
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return Predictor(
-                build_model(options, self.in_channels, self.out_channels, self.elements), baseline
-            )
+            return Predictor(build_model(options, self.in_channels, self.out_channels, self.elements), baseline)
 
 
 @dataclass(frozen=True)
@@ -79,9 +75,7 @@ class Checkpoint:
             content = torch.load(path, weights_only=True, map_location="cpu")
             version = content.pop("format")
             if version != FORMAT:
-                raise ValueError(
-                    f"{path} has format {version}, but this release reads {FORMAT}; upgrade crossres"
-                )
+                raise ValueError(f"{path} has format {version}, but this release reads {FORMAT}; upgrade crossres")
             return cls(**content | {"blueprint": Blueprint(**content["blueprint"])})
         except (pickle.UnpicklingError, RuntimeError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"{path} is not a crossres checkpoint") from error
@@ -91,11 +85,9 @@ class Checkpoint:
         options = self.blueprint.model
         if "_target_" in options:
             if model is None:
-                raise ValueError(
-                    f"this checkpoint holds your own model {options['name']!r}: give its YAML file"
-                )
+                raise ValueError(f"this checkpoint holds your own model {options['name']!r}: give its YAML file")
             options = dict(model)
-        predictor = Blueprint(**asdict(self.blueprint) | {"model": options}).build()
+        predictor = replace(self.blueprint, model=options).build()
         try:
             predictor.load_state_dict(self.state)
         except RuntimeError as error:

@@ -89,7 +89,7 @@ class Training:
                 self._features_present[train[row]].any(0).tolist(),
                 val_score,
                 seconds,
-                not all(np.isfinite(curve).all() for curve in [val_score, *history.values()]),
+                not np.isfinite([val_score, *history.get("train_loss", [])]).all(),
                 history,
             )
 

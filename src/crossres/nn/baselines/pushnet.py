@@ -45,7 +45,7 @@ class PushNet(Network):
         for k, shift in enumerate(shifts):
             matrix = resolvents[..., k, :] if isinstance(resolvents, Tensor) else _matrix(resolvents[k], len(weight))
             pagerank = matrix.mul_(shift * root.to(total.dtype)).div_(root.mT.to(total.dtype))
-            F.threshold_(pagerank, self.threshold, 0)
+            F.threshold(pagerank, self.threshold, 0, inplace=True)
             total += pagerank.div_(pagerank.sum(-1, keepdim=True))
         inputs = {"x": graphs.x, "weight": graphs.node_weight.unsqueeze(-1), "operators": bank(total)}
         return inputs | {"matrix": total} if graphs.adjacency.is_sparse else inputs

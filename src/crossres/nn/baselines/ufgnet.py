@@ -1,7 +1,6 @@
 """Framelet pooling (Zheng et al. 2021)."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate
@@ -23,7 +22,7 @@ class UFGNet(GCN):
         laplacian = eye - normalised(graphs.adjacency)
         largest = eigenpairs(laplacian, 1)[0].unsqueeze(-1)
 
-        def level(mask: Callable[[np.ndarray], np.ndarray], dilation: float) -> Tensor:
+        def level(mask: np.ufunc, dilation: float) -> Tensor:
             """``mask(pi * dilation * L / largest)``, by its Chebyshev series of degree one on ``[0, pi]``."""
             constant, slope = chebinterpolate(lambda t: mask(math.pi * (t + 1) / 4), 16)[:2].tolist()
             return (constant - slope) * eye + laplacian * (2 * slope * dilation / largest)
