@@ -44,7 +44,7 @@ def test_splits_and_expansion(data):
     assert expanded.number_of_edges() == data.graph.num_edges // 2 + 3 * 1600
 
 
-@pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet"])
+@pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet", "gcn", "gat", "sage", "lanczos"])
 def test_restricting_to_some_nodes_changes_none_of_them(data, name):
     model = cliques._blueprint(Grid(BASE).config([*BASE, f"model={name}"]), data).build().network.eval()
     inputs, nodes = cliques._single(model.prepare(cliques.expanded(data, 2))), torch.tensor([5, 1700, 3])

@@ -99,7 +99,7 @@ def bank(*matrices: Tensor) -> Operators:
     """Matrices as the operators of a :class:`FilterConv`."""
     if matrices[0].ndim == 3:
         return torch.stack(matrices, dim=-2)
-    return [SparseMatrix.from_coo(m).__matmul__ if m.is_sparse else m.float().matmul for m in matrices]
+    return [SparseMatrix.from_coo(m) if m.is_sparse else m.float().matmul for m in matrices]
 
 
 def laplacian_of(adjacency: Tensor, node_weight: Tensor) -> Laplacian:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from crossres.nn.filter_conv import FilterConv, Operators
 from crossres.nn.graphs import Graphs
 from crossres.nn.readout import READOUTS
-from crossres.nn.sparse import dropout
+from crossres.nn.sparse import dropout, receptive_field
 
 # In a dense batch, rank tells the meaning: (B, F) per graph, (B, n, F) per node, (B, n, K, n) per pair.
 # Padding is zero throughout.
@@ -61,6 +61,7 @@ class Network(Model):
     """
 
     embedding_scale: Tensor  # a constant before the head: sums over many nodes would otherwise train badly
+    local = False  # whether each layer applies sparse operators once, on a large graph
     num_operators = 1
     num_bands = 1  # how many blocks of hidden features make up the embedding
 
@@ -110,6 +111,17 @@ class Network(Model):
             "operators": self.operators(graphs),
         }
 
+    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
+        """A local network then computes only what these nodes depend on. The features must be sparse."""
+        if not self.local:
+            return super().restrict(inputs, nodes)
+        layers: list[Inputs] = []
+        for depth in reversed(range(len(self.convs))):
+            period = len(inputs["weight"]) if depth else inputs["x"].shape[0]  # repeated features are read once
+            operators, nodes = receptive_field(inputs["operators"], nodes, period)
+            layers.insert(0, {"operators": operators})
+        return {"x": inputs["x"].take(nodes), "layers": layers}
+
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout if self.training else 0)
 
@@ -119,8 +131,8 @@ class Network(Model):
     def encode(self, inputs: Inputs) -> Tensor:
         """Node features after the last graph layer."""
         x = inputs["x"]
-        for conv in self.convs:
-            x = self.propagate(conv, self.drop(x), inputs)
+        for depth, conv in enumerate(self.convs):
+            x = self.propagate(conv, self.drop(x), inputs["layers"][depth] if "layers" in inputs else inputs)
             if conv is not self.convs[-1] or len(self.head):
                 x = x.relu_()
         return x

@@ -48,7 +48,7 @@ class ResolvNet(LTFNetwork):
         inputs = super().prepare(graphs)
         if isinstance(x := graphs.x, SparseMatrix) and len(self.convs) == 1:
             # With one layer, a node's output needs only its row of each filter. Rows make training free of solves.
-            columns = torch.eye(len(x.rows.starts)).repeat(x.repeat, 1)
+            columns = torch.eye(x.shape[0]).repeat(x.repeat, 1)
             pairs = zip(self.filters, inputs["operators"], strict=True)
             inputs["matrices"] = [None if f.at_infinity == 1 else operator(columns) for f, operator in pairs]
         return inputs
@@ -56,6 +56,6 @@ class ResolvNet(LTFNetwork):
     def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
         if "matrices" not in inputs:
             return super().restrict(inputs, nodes)
-        originals = nodes % len(inputs["x"].rows.starts)
+        originals = nodes % inputs["x"].shape[0]
         rows = [(lambda h: h.index_select(0, originals)) if m is None else m[nodes].matmul for m in inputs["matrices"]]
         return {"x": replace(inputs["x"], repeat=1), "operators": rows}

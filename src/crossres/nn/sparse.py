@@ -1,5 +1,6 @@
 """A constant sparse matrix whose products are fast in both directions of autograd."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,14 +11,15 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class _Rows:
-    """Compressed rows: row ``i`` holds the entries from ``starts[i]`` on."""
+    """Entries in the order of their rows: row ``i`` holds those from ``starts[i]`` on."""
 
-    starts: Tensor
+    rows: Tensor
     columns: Tensor
+    starts: Tensor
 
     @classmethod
     def compress(cls, rows: Tensor, columns: Tensor, num_rows: int) -> Self:
-        return cls(torch.searchsorted(rows.contiguous(), torch.arange(num_rows)), columns.contiguous())
+        return cls(rows, columns, torch.searchsorted(rows, torch.arange(num_rows)))
 
     def times(self, values: Tensor, x: Tensor) -> Tensor:
         weights = values.to(x.dtype)
@@ -26,28 +28,41 @@ class _Rows:
 
 @dataclass(frozen=True)
 class SparseMatrix:
-    """Keeps its transpose ready, which torch would rebuild in every backward pass."""
+    """Keeps its transpose ready, which torch would rebuild in every backward pass. Entries may repeat, and add."""
 
     values: Tensor
-    rows: _Rows
+    entries: _Rows
     transposed: _Rows
     transposed_order: Tensor
     repeat: int = 1  # the whole matrix stands this many times, one below the other
 
     @classmethod
+    def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> Self:
+        """``rows`` must be sorted."""
+        order = columns.argsort(stable=True)
+        transposed = _Rows.compress(columns[order], rows[order], shape[1])
+        return cls(values.float(), _Rows.compress(rows, columns, shape[0]), transposed, order)
+
+    @classmethod
     def from_coo(cls, matrix: Tensor) -> Self:
         matrix = matrix.coalesce()
-        row, column = matrix.indices()
-        order = column.argsort(stable=True)
-        return cls(
-            matrix.values().float(),
-            _Rows.compress(row, column, matrix.shape[0]),
-            _Rows.compress(column[order], row[order], matrix.shape[1]),
-            order,
-        )
+        rows, columns = matrix.indices().contiguous()
+        return cls.from_entries(rows, columns, matrix.values(), matrix.shape)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of one repeat."""
+        return len(self.entries.starts), len(self.transposed.starts)
+
+    def take(self, rows: Tensor) -> Self:
+        """These rows, in this order."""
+        counts = self.entries.rows.bincount(minlength=self.shape[0])[rows]
+        new_rows = torch.repeat_interleave(counts)
+        kept = torch.arange(len(new_rows)) + (self.entries.starts[rows] - counts.cumsum(0) + counts)[new_rows]
+        return self.from_entries(new_rows, self.entries.columns[kept], self.values[kept], (len(rows), self.shape[1]))
 
     def to_dense(self) -> Tensor:
-        return self @ torch.eye(len(self.transposed.starts))
+        return self @ torch.eye(self.shape[1])
 
     def dropout(self, p: float) -> Self:
         return replace(self, values=dropout(self.values, p))
@@ -55,6 +70,8 @@ class SparseMatrix:
     def __matmul__(self, x: Tensor) -> Tensor:
         out = _Product.apply(x, self)
         return out if self.repeat == 1 else out.repeat(self.repeat, 1)
+
+    __call__ = __matmul__
 
     def __rmatmul__(self, constant: Tensor) -> Tensor:
         return self.transposed_times(constant.unflatten(1, (self.repeat, -1)).sum(1).T).T
@@ -67,11 +84,25 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, matrix: SparseMatrix) -> Tensor:
         ctx.matrix = matrix
-        return matrix.rows.times(matrix.values, x.detach())
+        return matrix.entries.times(matrix.values, x.detach())
 
     @staticmethod
     def backward(ctx: Any, *grad: Tensor) -> tuple[Tensor, None]:
         return ctx.matrix.transposed_times(grad[0]), None
+
+
+def receptive_field(operators: Sequence[SparseMatrix], nodes: Tensor, period: int) -> tuple[list[SparseMatrix], Tensor]:
+    """The operators' rows ``nodes``, cut down to the columns that they read; and those columns.
+
+    Columns that lie a multiple of ``period`` apart count as one.
+    """
+    parts = [operator.take(nodes) for operator in operators]
+    read = torch.cat([part.entries.columns % period for part in parts]).unique()
+    renumbered = [torch.searchsorted(read, part.entries.columns % period) for part in parts]
+    return [
+        SparseMatrix.from_entries(part.entries.rows, columns, part.values, (len(nodes), len(read)))
+        for part, columns in zip(parts, renumbered, strict=True)
+    ], read
 
 
 def dropout(x: Any, p: float) -> Any:

@@ -65,9 +65,7 @@ def line_style(model: str, variant: str = "") -> dict[str, Any]:
     }
 
 
-def panels(
-    columns: int = 1, rows: int = 1, width: float = 4.4, height: float = 3.6
-) -> tuple[Figure, list[Axes]]:
+def panels(columns: int = 1, rows: int = 1, width: float = 4.4, height: float = 3.6) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     for axis in axes:
@@ -78,10 +76,12 @@ def panels(
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
     """One legend under all panels."""
-    entries = {line.get_label(): line for axis in figure.axes for line in axis.get_legend_handles_labels()[0]}
-    entries = {text: line for text, line in entries.items() if not str(text).startswith("_")}
+    entries: dict[str, Any] = {}
+    for axis in figure.axes:
+        handles, labels = axis.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
     figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=columns, frameon=False, fontsize=9
+        list(entries.values()), list(entries), loc="outside lower center", ncols=columns, frameon=False, fontsize=9
     )
 
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
+from crossres.nn.baselines.local import LocalNetwork
 from crossres.nn.filter_conv import NodeLinear, Operators
 from crossres.nn.graphs import Graphs, bank, degree, identity
 from crossres.nn.network import Network, check_count
@@ -30,23 +31,24 @@ class GATConv(nn.Module):
         self.target = nn.Parameter(nn.init.xavier_uniform_(torch.empty_like(self.source)))
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
-    def forward(self, x: Tensor, edges: Tensor) -> Tensor:
-        """``edges`` is a dense batch ``(B, n, 1, n)``, or the ``(2, E)`` targets and sources of a large graph."""
+    def forward(self, x: Tensor, operators: Any) -> Tensor:
+        """The operators are the edges, loops included, and the identity."""
         x = self.lin(x)
         source, target = (x @ torch.block_diag(*vectors).T for vectors in (self.source, self.target))
         x = x.unflatten(-1, self.source.shape)
-        if edges.is_floating_point():
+        if isinstance(operators, Tensor):
             scores = F.leaky_relu(target.unsqueeze(-1) + source.mT.unsqueeze(-3), SLOPE)
-            out = torch.einsum("...ihj,...jhf->...ihf", _attend(scores, edges), x)
+            out = torch.einsum("...ihj,...jhf->...ihf", _attend(scores, operators[..., :1, :]), x)
         else:
-            i, j = edges
-            scores = F.leaky_relu(target.index_select(0, i) + source.index_select(0, j), SLOPE)
-            messages = softmax(scores, i, num_nodes=len(x)).unsqueeze(-1) * x.index_select(0, j)
-            out = torch.zeros_like(x).index_add_(0, i, messages)
+            edges, own = operators
+            i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
+            scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
+            messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
+            out = x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
         return out.flatten(-2) + self.bias
 
 
-class GAT(Network):
+class GAT(LocalNetwork):
     """Velickovic et al. 2018. It ignores edge weights. The heads share the width; an output layer has one."""
 
     def __init__(self, heads: int = 8, **network: Any) -> None:
@@ -60,8 +62,8 @@ class GAT(Network):
         return GATConv(in_channels, out_channels, self.heads if out_channels == self.hidden_channels else 1)
 
     def operators(self, graphs: Graphs) -> Operators:
-        edges = graphs.adjacency + identity(graphs.adjacency)
-        return edges.coalesce().indices() if edges.is_sparse else bank(edges)
+        loops = identity(graphs.adjacency)
+        return bank(graphs.adjacency + loops, loops)
 
 
 class GATv2Conv(nn.Module):

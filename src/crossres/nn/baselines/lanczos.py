@@ -33,6 +33,8 @@ class LanczosConv(nn.Module):
 class LanczosNet(GCN):
     """Learned filters on the leading eigenpairs of GCN's operator ``Ahat``, beside ``Ahat`` itself."""
 
+    local = False
+
     def __init__(self, num_eigenpairs: int = 20, **network: Any) -> None:
         check_count("num_eigenpairs", num_eigenpairs)
         self.num_eigenpairs = num_eigenpairs

@@ -7,14 +7,18 @@ from crossres.nn.graphs import Graphs, bank, identity, normalised, renormalised,
 from crossres.nn.network import Network
 
 
-class GCN(Network):
+class LocalNetwork(Network):
+    local = True
+
+
+class GCN(LocalNetwork):
     """Kipf and Welling 2017, as PyG's ``GCNConv``."""
 
     def operators(self, graphs: Graphs) -> Operators:
         return bank(renormalised(graphs.adjacency))
 
 
-class ChebNet(Network):
+class ChebNet(LocalNetwork):
     """Defferrard et al. 2016, as PyG's ``ChebConv`` with ``K=2``: the operators ``I`` and ``-S``."""
 
     num_operators = 2
@@ -23,7 +27,7 @@ class ChebNet(Network):
         return bank(identity(graphs.adjacency), -normalised(graphs.adjacency))
 
 
-class SAGE(Network):
+class SAGE(LocalNetwork):
     """Hamilton et al. 2017, as PyG's ``SAGEConv``: a node and the mean of its neighbours, ignoring weights."""
 
     num_operators = 2
@@ -43,7 +47,7 @@ class ARMAConv(FilterConv):
         return (first + second).mul_(0.5)
 
 
-class ARMA(Network):
+class ARMA(LocalNetwork):
     """Bianchi et al. 2019, as PyG's ``ARMAConv`` with two stacks of depth one."""
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
@@ -65,7 +69,7 @@ class GINConv(nn.Module):
         return self.rest(self.first(x, operators))
 
 
-class GIN(Network):
+class GIN(LocalNetwork):
     """Xu et al. 2019, as PyG's ``GINConv`` with ``eps=0``, with each message scaled by its edge's weight."""
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:

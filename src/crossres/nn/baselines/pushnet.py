@@ -1,6 +1,7 @@
 """PushNet (Busch et al. 2020)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -53,7 +54,9 @@ class PushNet(Network):
     def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
         if self.plain_layers < len(self.convs) - 1:
             return super().restrict(inputs, nodes)
-        return inputs | {"operators": bank(inputs["matrix"][nodes])}
+        x = inputs["x"]  # repeated features pass the MLP once
+        rows = inputs["matrix"][nodes].unflatten(1, (x.repeat, -1)).sum(1)
+        return {"x": replace(x, repeat=1), "operators": bank(rows)}
 
 
 def _matrix(operator: Operator, size: int) -> Tensor:

@@ -10,6 +10,7 @@ from crossres.nn.baselines.local import GCN
 from crossres.nn.filter_conv import spread
 from crossres.nn.graphs import Graphs, bank, eigenpairs, identity, normalised
 from crossres.nn.network import Inputs
+from crossres.nn.sparse import receptive_field
 
 
 class UFGNet(GCN):
@@ -30,6 +31,10 @@ class UFGNet(GCN):
         low = level(np.cos, 0.5)
         bands = bank(level(np.cos, 1) @ low, level(np.sin, 0.5), level(np.sin, 1) @ low)
         return super().prepare(graphs) | {"bands": bands}
+
+    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
+        bands, read = receptive_field(inputs["bands"], nodes, len(inputs["weight"]))
+        return super().restrict(inputs, read) | {"bands": bands}
 
     def encode(self, inputs: Inputs) -> Tensor:
         return spread(inputs["bands"], super().encode(inputs))
