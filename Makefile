@@ -58,6 +58,7 @@ reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflect
 
 benchmark: $(READY) ## Time the pipeline, the commands, the filters and FGSD
 	$(BIN)/python scripts/benchmark_training.py
+	$(BIN)/python scripts/benchmark_cliques.py
 	$(BIN)/python scripts/benchmark_commands.py
 	$(BIN)/python scripts/benchmark_filters.py
 	$(BIN)/python scripts/benchmark_fgsd.py

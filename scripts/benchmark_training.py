@@ -99,11 +99,13 @@ def main() -> None:
     train, val = (
         [graphs.pyg(np.array([i]))[0].update({"y": y[[i]]}) for i in split.known[part]] for part in split.train_val(0)
     )
-    command("gcn", "low", 1)  # the imports; the allocator's settings then serve the stock side too
-    rows = []
-    for model in args.models:
+    stocks = {}
+    for model in args.models:  # first, since crossres tunes the process's allocator
         stock_epoch(model, train[:1024], val[:128], 1)
-        stock = stock_epoch(model, train, val, args.epochs)
+        stocks[model] = stock_epoch(model, train, val, 2)
+    command("gcn", "low", 1)  # the imports
+    rows = []
+    for model, stock in stocks.items():
         short, long = (command(model, args.resolution, epochs) for epochs in (1, 1 + args.epochs))
         ours = (long - short) / args.epochs / 23
         timings = {"stock_ms": 1e3 * stock, "crossres_ms": 1e3 * ours, "ratio": stock / ours}

@@ -1,0 +1,86 @@
+"""Time an epoch of node classification on Cora: a stock PyG and Lightning GCN, our GCN, and ResolvNet.
+
+An epoch is a training step and an evaluation, at width 64. Each is timed at two numbers of epochs, and the
+difference is taken, so that set-up does not count.
+"""
+
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import pytorch_lightning as pl
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils.data import DataLoader
+from torch_geometric.data import Data
+from torch_geometric.nn import GCNConv
+
+from crossres.datasets.citation import load_citation
+from crossres.datasets.synthetic import expand_cliques
+from crossres.experiments import cliques
+from crossres.experiments.grid import Grid
+from crossres.store import Store
+
+
+class Stock(pl.LightningModule):
+    def __init__(self, features: int, classes: int) -> None:
+        super().__init__()
+        self.first, self.second = GCNConv(features, 64, cached=True), GCNConv(64, classes, cached=True)
+
+    def loss(self, graph: Data, nodes: Tensor) -> Tensor:
+        x = self.first(F.dropout(graph.x, 0.5, self.training), graph.edge_index).relu()
+        return F.cross_entropy(self.second(F.dropout(x, 0.5, self.training), graph.edge_index)[nodes], graph.y[nodes])
+
+    def training_step(self, graph: Data) -> Tensor:
+        return self.loss(graph, graph.train_mask)
+
+    def validation_step(self, graph: Data) -> None:
+        self.log("val_loss", self.loss(graph, graph.stop_mask), batch_size=1)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), 0.1, weight_decay=5e-4)
+
+
+def stock(k: int, epochs: int) -> None:
+    data = load_citation("cora_ml.npz")
+    graph, originals = expand_cliques(data.graph, k), torch.arange(len(data.labels)).repeat(k)
+    graph.x, graph.y = data.features.to_dense()[originals], data.labels[originals]
+    graph.update({f"{part}_mask": torch.isin(originals, torch.tensor(nodes)) for part, nodes in data.split(0).items()})
+    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
+    trainer = pl.Trainer(max_epochs=epochs, accelerator="cpu", num_sanity_val_steps=0, **quiet)
+    loader = DataLoader([graph], batch_size=None, collate_fn=lambda graph: graph)  # collating would copy the features
+    trainer.fit(Stock(graph.num_features, int(graph.y.max()) + 1), loader, loader)
+
+
+def ours(model: str, k: int, epochs: int) -> None:
+    overrides = ["experiment=cliques", "data=cora", f"model={model}", f"experiment.k={k}", "model.hidden_channels=64"]
+    overrides += [f"trainer.max_epochs={epochs}", f"trainer.patience={epochs}"]
+    list(cliques.run(Grid(overrides).config(overrides), [0], Store("unused")))
+
+
+def per_epoch(train: Callable[[int], None], epochs: int) -> float:
+    seconds = []
+    for count in (1, 1, 1 + epochs):  # the first is a warm-up
+        started = time.perf_counter()
+        train(count)
+        seconds.append(time.perf_counter() - started)
+    return 1e3 * (seconds[2] - seconds[1]) / epochs
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    table = pd.DataFrame({"k": [1, 5]})
+    table["stock_gcn_ms"] = [per_epoch(partial(stock, k), 10) for k in table["k"]]
+    for model in ("gcn", "resolvnet"):
+        table[f"{model}_ms"] = [per_epoch(partial(ours, model, k), 300) for k in table["k"]]
+    table.round(1).to_csv("docs/results/benchmark_cliques.csv", index=False)
+    print(table.round(1).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
