@@ -28,6 +28,7 @@ from scipy.sparse import linalg
 from scipy.special import ive
 
 from crossres import Laplacian
+from crossres.datasets.citation import load_citation
 from crossres.datasets.download import data_dir
 
 Run = Callable[[np.ndarray], np.ndarray]
@@ -47,6 +48,7 @@ def adjacency(name: str, heavy: float) -> sp.csr_array:
         chance = rng.permutation(np.arange(1, int(count) + 1) ** -0.5)
         edges = rng.choice(int(count), (2, 4 * int(count)), p=chance / chance.sum())
     else:
+        load_citation(f"{name}.npz")  # downloads it; the benchmark takes all components
         with np.load(data_dir() / f"{name}.npz") as file:
             prefix = "adj_" if "adj_indices" in file else "adj_matrix."
             columns, counts = file[f"{prefix}indices"], np.diff(file[f"{prefix}indptr"])
