@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from crossres.datasets.molecules import Molecules
 from crossres.experiments.grid import Grid
 from crossres.nn.closed_form import ClosedForm
 from crossres.training.checkpoint import Blueprint
@@ -68,6 +69,15 @@ def test_sharp_transfers_at_rest_without_coarsening(molecules):
         outputs(predictor, view, index, embed=True) for view in (molecules, molecules.merge_hydrogens(), stretched)
     )
     assert (fine - coarse).norm() < 0.05 * (fine - other).norm()
+
+
+@pytest.mark.parametrize(("element", "bond"), [(6, 2.06), (16, 2.53), (14, 2.8), (53, 3.04)])
+def test_sharp_transfers_for_long_bonds_to_hydrogen(element, bond):
+    positions = np.array([[0, 0, 0], [bond, 0, 0], [-1.0, 3.3, 0]])
+    molecule = Molecules.from_atoms(np.array([element, 1, 7]), positions, np.array([3]))
+    predictor, views = build("ltf_sharp", molecule), (molecule, molecule.merge_hydrogens())
+    fine, coarse = (outputs(predictor, view, np.array([0]), embed=True) for view in views)
+    assert (fine - coarse).norm() < 1e-3 * coarse.norm()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

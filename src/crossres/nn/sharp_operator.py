@@ -8,8 +8,8 @@ from torch import Tensor
 
 from crossres.nn.graphs import Graphs
 
-HYDROGEN_MASS = 1e-6  # beside 1 for any other atom
-HYDROGEN_COUPLING = 1e-3  # so a hydrogen follows its neighbours 1000 times faster, and pulls 1000 times less
+HYDROGEN_MASS = 1e-9  # beside 1 for any other atom
+HYDROGEN_COUPLING = 1e-3  # so a hydrogen follows its neighbours a million times faster, and barely pulls
 BOND = 2.9  # Bohr: a single bond between carbons has weight one
 CONTACT = 1.5  # Bohr: closer nodes count as one, in every operator
 EXPONENT = 24
