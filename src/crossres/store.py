@@ -167,9 +167,7 @@ def read_record(path: Path) -> dict[str, Any] | None:
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
     if version != FORMAT:
-        raise ValueError(
-            f"{path} has format {version}, but this release reads format {FORMAT}; upgrade crossres"
-        )
+        raise ValueError(f"{path} has format {version}, but this release reads format {FORMAT}; upgrade crossres")
     return content if sound else None
 
 

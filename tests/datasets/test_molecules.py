@@ -44,8 +44,8 @@ def test_one_large_molecule_inflates_no_other():
     sizes = np.array([3] * 500 + [300])
     many = Molecules.from_atoms(np.full(1800, 6), np.random.default_rng(0).normal(0, 9, (1800, 3)), sizes)
     batches = DenseBatches(LTFRes(in_channels=2, out_channels=1), many, np.arange(501), torch.device("cpu"))
-    entries = sum(inputs["operators"].numel() for inputs, _ in batches.chunks(np.arange(501)[None]))
-    assert entries == 2 * (sizes**2).sum()
+    index = np.stack([np.arange(500) + (seed == 0) for seed in range(23)])  # only the first seed has the large one
+    assert sum(chunk.inputs["operators"].numel() for chunk in batches.chunks(index)) == 2 * (sizes[index] ** 2).sum()
 
 
 def test_seeds_share_the_test_set_and_not_the_validation_set():

@@ -71,4 +71,5 @@ def test_tuning_never_reports_test_nodes_and_transfer_trains_once(data, run):
         base=[*BASE, "trainer.max_epochs=60", "model.scale=0.1", "model.shift=1"],
         out="transfer",
     )
+    assert results["variant"].str.contains("powers=[1]", regex=False).all()
     assert results["k"].tolist() == [1, 1, 2, 2] and results["value"].min() > 75

@@ -13,6 +13,7 @@ from crossres.experiments.grid import Grid
 from crossres.experiments.job import experiment_of
 from crossres.experiments.tasks import load_task
 from crossres.store import Store
+from crossres.training.batches import Budget
 from crossres.training.checkpoint import Checkpoint
 from crossres.training.stack import Stack
 
@@ -47,6 +48,12 @@ def test_a_seed_trains_alike_alone_and_stacked(run, model):
     alone = run(f"model={model}", "protocol=low", "seed=1", "trainer.lr=0.002", out="alone")
     np.testing.assert_allclose(stacked.query("seed == 1")["value"], alone["value"], rtol=2e-3)
     assert stacked["value"].nunique() >= 6
+
+
+def test_splitting_a_stack_for_large_graphs_changes_nothing(run, monkeypatch):
+    whole = run("model=gcn", "protocol=low", "seed=[0,1]", out="whole")
+    monkeypatch.setattr("crossres.training.batches.CPU", Budget(overhead=0, limit=13))
+    assert_frame_equal(run("model=gcn", "protocol=low", "seed=[0,1]"), whole, rtol=1e-3)
 
 
 def test_repeats_exactly_and_skips_what_is_finished(run, monkeypatch):

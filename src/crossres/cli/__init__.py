@@ -18,9 +18,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
-        prog="crossres", description="Graph networks that work across resolutions."
-    )
+    parser = argparse.ArgumentParser(prog="crossres", description="Graph networks that work across resolutions.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():

@@ -9,9 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resolution", choices=["given", "low"], default="given", help="low merges the hydrogens first"
     )
-    parser.add_argument(
-        "--model", metavar="YAML", help="your own model's config, whose code is then imported"
-    )
+    parser.add_argument("--model", metavar="YAML", help="your own model's config, whose code is then imported")
 
 
 def main(args: argparse.Namespace) -> None:

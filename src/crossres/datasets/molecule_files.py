@@ -109,8 +109,7 @@ def _read_xyz(file: io.TextIOBase) -> Iterator[Record]:
             atoms.numbers,
             atoms.positions,
             np.zeros(len(atoms), int) if hydrogens is None else hydrogens.ravel(),
-            atoms.info
-            | (atoms.calc.results if atoms.calc else {}),  # ASE files `energy` under its calculator
+            atoms.info | (atoms.calc.results if atoms.calc else {}),  # ASE files `energy` under its calculator
         )
 
 
@@ -119,9 +118,7 @@ def _read_sdf(file: io.TextIOBase) -> Iterator[Record]:
 
     text = file.read().rstrip()
     with rdBase.BlockLogs():
-        for molecule in Chem.ForwardSDMolSupplier(
-            io.BytesIO(f"{text}\n".encode()), sanitize=False, removeHs=False
-        ):
+        for molecule in Chem.ForwardSDMolSupplier(io.BytesIO(f"{text}\n".encode()), sanitize=False, removeHs=False):
             if molecule is None:
                 raise ValueError("RDKit cannot read its atom and bond block")
             if molecule.GetNumAtoms() > 1 and not molecule.GetConformer().Is3D() and _is_drawing(molecule):

@@ -58,9 +58,7 @@ class Split:
         tested = _resolve("data.test_size", test_size, count)
         validated = _resolve("data.val_size", val_size, count - tested)
         if count - tested - validated < 1:
-            raise ValueError(
-                f"{count} graphs are too few for {tested} to test, {validated} to validate, 1 to train"
-            )
+            raise ValueError(f"{count} graphs are too few for {tested} to test, {validated} to validate, 1 to train")
         order = np.random.default_rng(split_seed).permutation(count)
         return cls(order[tested:], order[:tested], validated)
 
@@ -78,10 +76,12 @@ def _resolve(name: str, size: float, count: int) -> int:
 
 @dataclass(frozen=True)
 class Task:
-    """Attributes:
-    views: The graphs by resolution, ``"high"`` and ``"low"``. Data that is already coarse lacks the first.
-    targets: ``(N, 1)`` float64 values, or ``(N,)`` class numbers.
-    elements: For molecules, the atomic number of each feature column.
+    """Graphs at one or two resolutions, and their targets.
+
+    Attributes:
+        views: The graphs by resolution, ``"high"`` and ``"low"``. Data that is already coarse lacks the first.
+        targets: ``(N, 1)`` float64 values, or ``(N,)`` class numbers.
+        elements: For molecules, the atomic number of each feature column.
     """
 
     name: str

@@ -40,9 +40,7 @@ def graph_task(name: str, unit: str, graphs: Iterable[Data], classify: bool) -> 
             high.append(_complete(graph))
             if "coarse" not in graph and "cluster" not in graph:
                 raise ValueError("it needs `cluster`, a label for each node, or `coarse`, its partner graph")
-            low.append(
-                _complete(graph.coarse if "coarse" in graph else coarsen(high[-1], graph.cluster).graph)
-            )
+            low.append(_complete(graph.coarse if "coarse" in graph else coarsen(high[-1], graph.cluster).graph))
             if {high[-1].x.shape[1], low[-1].x.shape[1]} != {high[0].x.shape[1]}:
                 raise ValueError(f"all graphs, fine and coarse, need {high[0].x.shape[1]} features")
             targets.append(_target(graph, classify))
@@ -62,9 +60,7 @@ def _complete(graph: Data) -> Data:
     if not nodes:
         raise ValueError("it has no nodes")
     lengths = {"x": nodes, "edge_weight": graph.num_edges, "node_weight": nodes}
-    values = {
-        key: (graph[key] if key in graph else torch.ones(n)).detach().float() for key, n in lengths.items()
-    }
+    values = {key: (graph[key] if key in graph else torch.ones(n)).detach().float() for key, n in lengths.items()}
     if len(values["x"]) != nodes or not values["x"].isfinite().all():
         raise ValueError("x needs a finite row for each node")
     return Data(**values | {"x": values["x"].reshape(nodes, -1)}, edge_index=graph.edge_index)

@@ -48,7 +48,7 @@ def plan(config: Config) -> Job:
             f"and one of at least experiment.folds={protocol['folds']}"
         )
     if model["features"] == "grakel" and not find_spec("grakel"):
-        raise NotApplicable("the kernel baselines need GraKeL: pip install 'crossres[kernels]'")
+        raise NotApplicable("the kernel baselines need GraKeL: pip install grakel")
     if sum(graph.num_nodes for graph in data.graphs) > model.get("max_total_nodes", math.inf):
         raise NotApplicable(f"{model['name']} is slow on {data.name}; raise model.max_total_nodes to run it")
 

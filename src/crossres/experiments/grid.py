@@ -57,10 +57,11 @@ class Grid:
 
     def with_changes(self, job: Job, point: Sequence[str]) -> Job:
         """The job, knowing which of its settings differ from its model's and its experiment's defaults."""
-        choices = {key: value for key, _, value in (override.partition("=") for override in point)}
-        choices = {group: choices[group] for group in ("experiment", "data", "model") if group in choices}
-        if job.model in self.loader.get_group_options("model"):  # a control counts as a variant of its model
-            choices["model"] = job.model
+        chosen = self._compose(tuple(point), RunMode.RUN).hydra.runtime.choices
+        choices = {group: chosen[group] for group in ("experiment", "data", "model")}
+        for group, name in (("experiment", job.experiment), ("model", job.model)):
+            if name in self.loader.get_group_options(group):  # a config that extends another is a variant of it
+                choices[group] = name
         defaults = self._compose(tuple(f"{group}={choice}" for group, choice in choices.items()), RunMode.RUN)
         default = flatten(plain(defaults, complete=False))
         own = flatten(self.config(point))

@@ -29,9 +29,7 @@ def _version() -> str:
     checkout = Path(crossres.__file__).parents[2]
     if not (checkout / ".git").exists():
         return crossres.__version__
-    commit = subprocess.run(
-        "git describe --always --dirty", shell=True, cwd=checkout, capture_output=True, text=True
-    )
+    commit = subprocess.run("git describe --always --dirty", shell=True, cwd=checkout, capture_output=True, text=True)
     return f"{crossres.__version__}+{commit.stdout.strip()}".removesuffix("+")
 
 

@@ -30,26 +30,20 @@ def run(config: Config, seeds: list[int], store: Store) -> Iterator[Result]:
     paths = list(setup.checkpoints(seeds, store.folder))
     metric, unit = ("mae", task.unit) if task.targets.is_floating_point() else ("accuracy", "%")
     untrained = setup.training.blueprint.build()
-    views = {
-        name: untrained.batches(v, test, device) for name, v in _test_views(task, config["protocol"]).items()
-    }
+    views = {name: untrained.batches(v, test, device) for name, v in _test_views(task, config["protocol"]).items()}
     for path in paths:
         checkpoint = Checkpoint.load(path)
         predictor = checkpoint.restore(config["model"]).to(device)
-        scores = [(checkpoint.resolution, f"val_{metric}", checkpoint.val_score)]
+        scores = [(name, f"val_{metric}", checkpoint.val_score) for name in views if name == checkpoint.resolution]
         for name, batches in views.items():
-            scores.append(
-                (name, metric, score(predictor.infer(batches, np.arange(len(test))), task.targets[test]))
-            )
+            scores.append((name, metric, score(predictor.infer(batches, np.arange(len(test))), task.targets[test])))
         diverged = checkpoint.diverged or not all(math.isfinite(value) for *_, value in scores)
         rows = [
             {"infer": infer, "metric": name, "value": math.nan if diverged else value, "unit": unit}
             for infer, name, value in scores
         ]
         location = path.relative_to(store.folder).as_posix()
-        yield Result(
-            checkpoint.seed, rows, checkpoint.history, diverged, location, {"seconds": checkpoint.seconds}
-        )
+        yield Result(checkpoint.seed, rows, checkpoint.history, diverged, location, {"seconds": checkpoint.seconds})
 
 
 def _test_views(task: Task, protocol: Config) -> dict[str, GraphSet]:

@@ -20,11 +20,13 @@ from crossres.nn.network import check_choice
 from crossres.nn.pyg_module import locate
 from crossres.store import digest
 
+KINDS = ("qm7", "demo", "molecules", "graphs")
 READER_REVISION = 1  # raise it when a file's molecules would be read differently
 
 
 def load_task(data: Config) -> Task:
-    check_choice("data.kind", data.get("kind"), ["qm7", "demo", "molecules", "graphs"])
+    if data.get("kind") not in KINDS:
+        raise ValueError(f"{data.get('name')} has no two resolutions; choose data from {', '.join(KINDS)}")
     path = Path(str(data["path"])).expanduser() if data["kind"] == "molecules" else None
     return _load(json.dumps(data), path, path.stat().st_mtime_ns if path else 0)
 

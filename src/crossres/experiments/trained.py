@@ -31,15 +31,13 @@ def model_settings(model: Config) -> Config:
 
 
 class Setup:
-    """Attributes:
-    settings: What determines a seed's checkpoint.
-    """
+    """A config's task, split and training, checked. ``settings`` holds what determines a seed's checkpoint."""
 
     def __init__(self, config: Config) -> None:
         data, resolution = config["data"], config["protocol"]["train"]
         check_choice("protocol.train", resolution, ["high", "low"])
-        check_count("data.split_seed", data["split_seed"], least=0)
         self.task = task = load_task(data)
+        check_count("data.split_seed", data["split_seed"], least=0)
         if resolution not in task.views:
             raise NotApplicable(f"{task.name} has merged hydrogens, so it cannot train at high resolution")
         self.split = Split.draw(len(task.targets), data["test_size"], data["val_size"], data["split_seed"])

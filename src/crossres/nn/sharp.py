@@ -91,6 +91,7 @@ class LTFSharp(Network):
         operators, masses = torch.cat(bands, dim=-2), masses.unsqueeze(-1)
         densities = geometry.counts / masses if sharp else graphs.x
         diagonals = operators.diagonal(dim1=-3, dim2=-1).mT / masses
+        # A hydrogen alone in its shell has a huge diagonal; heavy nodes stay below the clamp.
         x = torch.cat([spread(bands[0], densities), diagonals.clamp(-10, 10)], dim=-1)
         return {"x": x, "weight": masses, "operators": operators}
 

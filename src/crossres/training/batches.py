@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -13,9 +13,17 @@ from crossres.datasets.task import MAX_NODES, GraphSet, equal_sized
 from crossres.nn.network import Inputs, Model
 
 
+class Chunk(NamedTuple):
+    """Inputs ``(S, b, ...)`` for the graphs ``index``, whose rows belong to these ``seeds`` of the stack."""
+
+    inputs: Inputs
+    index: np.ndarray
+    seeds: slice = slice(None)
+
+
 class Batches(Protocol):
-    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
-        """The graphs ``index``, one row for each seed, in pieces: inputs ``(S, b, ...)`` and their index."""
+    def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
+        """The graphs ``index``, which has one row for each seed, in pieces."""
 
 
 @dataclass(frozen=True)
@@ -100,15 +108,23 @@ class DenseBatches:
             inputs[name] = windows.mul_(real.unsqueeze(-2).float()).unflatten(-2, (width, count))
         return inputs
 
-    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
+    def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
         index = np.take_along_axis(index, self.sizes[index].argsort(axis=1, kind="stable"), axis=1)
         for part in np.split(index, _cuts(self.sizes[index].max(0), len(index), self.budget), axis=1):
-            yield self.take(part), part
+            if len(part) * _cost(self.sizes[part].max()) <= self.budget.limit:
+                yield Chunk(self.take(part), part)
+            else:  # one seed's large graph must not pad the other seeds' graphs
+                for seed in (slice(row, row + 1) for row in range(len(part))):
+                    yield Chunk(self.take(part[seed]), part[seed], seed)
+
+
+def _cost(widths: np.ndarray) -> np.ndarray:
+    return widths * np.maximum(1, widths / 64)  # past 64 nodes, pairs outweigh features
 
 
 def _cuts(widths: np.ndarray, seeds: int, budget: Budget) -> list[int]:
     """Where to cut graphs of rising ``widths``: wherever padding would cost more than another chunk."""
-    costs = (seeds * widths * np.maximum(1, widths / 64)).tolist()  # past 64 nodes, pairs outweigh features
+    costs = (seeds * _cost(widths)).tolist()
     cuts, start, used = [], 0, 0.0
     for position, cost in enumerate(costs):
         padded = (position - start) * cost
@@ -126,5 +142,5 @@ class PyGBatches:
         built = {i: g for group in equal_sized(graphs, index) for i, g in zip(group, graphs.pyg(group), strict=True)}
         self.graphs, self.device = [built[i] for i in index], device
 
-    def chunks(self, index: np.ndarray) -> Iterator[tuple[Inputs, np.ndarray]]:
-        yield {"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index
+    def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
+        yield Chunk({"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index)

@@ -63,7 +63,7 @@ class Predictor(Model):
         outputs, seen = [], []
         step = 256 if isinstance(batches, PyGBatches) else len(index)
         for start in range(0, len(index), step):
-            for inputs, part in batches.chunks(index[None, start : start + step]):
+            for inputs, part, _ in batches.chunks(index[None, start : start + step]):
                 outputs.append(function(first_seed(inputs)).cpu())
                 seen.append(part[0])
         rank = index.argsort().argsort()

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
 from crossres.nn.network import Inputs, Model
-from crossres.training.batches import Batches
+from crossres.training.batches import Batches, Chunk
 from crossres.training.loop import Resumable
 from crossres.training.optimiser import build_optimisers, rate_factor
 from crossres.training.predictor import first_seed
@@ -59,22 +59,25 @@ class Stack(Resumable):
     def configure_optimizers(self) -> Any:
         return build_optimisers(self.settings.optimizer, self.values, self.settings.lr, self.settings.weight_decay)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        state = dict(zip(self.names, self.values, strict=True))
-        if len(self.seeds) == 1:  # without vmap, which a user's module may not allow
+    def forward(self, chunk: Chunk) -> Tensor:
+        inputs, values = chunk.inputs, list(self.values)
+        if len(chunk.index) < len(self.seeds):
+            values = [value[chunk.seeds] for value in values]
+        state = dict(zip(self.names, values, strict=True))
+        if len(chunk.index) == 1:  # without vmap, which a user's module may not allow
             return self._call(first_seed(state), first_seed(inputs)).unsqueeze(0)
         return vmap(self._call)(state, inputs)
 
     def _call(self, state: dict[str, Tensor], inputs: Inputs) -> Tensor:
         return functional_call(self.template[0], state, (inputs,))
 
-    def _losses(self, inputs: Inputs, index: np.ndarray) -> Tensor:
-        """Each seed's summed loss over its graphs ``index``."""
-        out = self(inputs)
-        where = torch.as_tensor(index).to(self.device, non_blocking=True)
-        if self.targets.is_floating_point():
-            return (out - self.targets.take_along_dim(where.unsqueeze(-1), 1)).abs().sum((1, 2))
-        return F.cross_entropy(out.mT, self.targets.gather(1, where), reduction="none").sum(1)
+    def _losses(self, chunk: Chunk) -> Tensor:
+        """Each seed's summed loss over its graphs."""
+        out, targets = self(chunk), self.targets[chunk.seeds]
+        where = torch.as_tensor(chunk.index).to(self.device, non_blocking=True)
+        if targets.is_floating_point():
+            return (out - targets.take_along_dim(where.unsqueeze(-1), 1)).abs().sum((1, 2))
+        return F.cross_entropy(out.mT, targets.gather(1, where), reduction="none").sum(1)
 
     def _batch(self, epoch: int, number: int) -> np.ndarray:
         if epoch != self._epoch:
@@ -88,10 +91,10 @@ class Stack(Resumable):
         if len(self.seeds) == 1:  # dropout is then the same after a restart
             torch.manual_seed(self.seeds[0] * 1_000_003 + step)
         batch = self._batch(epoch, number)
-        for inputs, index in self.batches.chunks(batch):
-            losses = self._losses(inputs, index)
+        for chunk in self.batches.chunks(batch):
+            losses = self._losses(chunk)
             (losses.sum() / batch.shape[1]).backward()
-            self.curves[0, epoch] += losses.detach() / self.train_index.shape[1]
+            self.curves[0, epoch, chunk.seeds] += losses.detach() / self.train_index.shape[1]
         for optimiser in self.trainer.optimizers:
             optimiser.param_groups[0]["lr"] = self.settings.lr * rate_factor(step, self.steps)
             optimiser.step()
@@ -104,8 +107,8 @@ class Stack(Resumable):
         self.template[0].eval()
         loss = self.curves[1, epoch]
         for part in np.array_split(self.val_index, math.ceil(self.val_index.shape[1] / 1024), axis=1):
-            for inputs, index in self.batches.chunks(part):
-                loss += self._losses(inputs, index) / self.val_index.shape[1]
+            for chunk in self.batches.chunks(part):
+                loss[chunk.seeds] += self._losses(chunk) / self.val_index.shape[1]
         self.template[0].train()
         better = loss < self.best_loss
         self.best_loss = loss.where(better, self.best_loss)
