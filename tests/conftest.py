@@ -64,6 +64,6 @@ def run(quick, tmp_path):
         chosen = {override.partition("=")[0]: override for override in [*base, *overrides]}
         assert main(["run", *chosen.values(), f"output_dir={tmp_path / out}"]) == status
         path = tmp_path / out / "results.csv"
-        return pd.read_csv(path, converters={"variant": str}) if path.exists() else None
+        return pd.read_csv(path, keep_default_na=False, na_values={"value": ""}) if path.exists() else None
 
     return run

@@ -71,7 +71,7 @@ def test_two_processes_share_a_folder(start, run, tmp_path):
     processes = [start("model=gcn", "protocol=low", f"seed={seeds}") for seeds in ("[0,1]", "[1,2]")]
     assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
     expected = run("model=gcn", "protocol=low", "seed=[0,1,2]", out="alone")
-    assert_frame_equal(pd.read_csv(tmp_path / "out/results.csv", converters={"variant": str}), expected, rtol=1e-3)
+    assert_frame_equal(pd.read_csv(tmp_path / "out/results.csv", keep_default_na=False), expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
