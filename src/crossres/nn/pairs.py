@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-BLOCK = 2**18  # entries of the intermediate that a CPU's cache holds
+BLOCK = 2**19  # entries of the intermediate that a CPU's cache holds
 
 
 def pair_scores(floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor, attention: Tensor) -> Tensor:
@@ -15,27 +15,33 @@ def pair_scores(floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor, at
     Shapes: ``floor`` and ``source`` are ``(B, n, F)``, ``weights`` (a constant) and the result ``(B, n, n)``,
     ``edge`` and ``attention`` ``(F,)``.
     """
-    return _PairScores.apply(floor, source, weights, edge, attention)
+    return _PairScores.apply(*(x.unsqueeze(0) for x in (floor, source, weights, edge, attention))).squeeze(0)
 
 
-def _blocks(floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """Slices of the batch, with both arguments of the maximum. The axes are ``i``, graph, ``j``, feature."""
-    graphs, nodes, features = source.shape
-    step = graphs if source.is_cuda else max(1, BLOCK // (nodes * nodes * features))
-    floor, weights = floor.transpose(0, 1).unsqueeze(2), weights.transpose(0, 1).unsqueeze(3)
-    for start in range(0, graphs, step):
-        part = slice(start, start + step)
-        pairs = source.new_empty(nodes, *source[part].shape)
-        yield part, floor[:, part], torch.addcmul(source[part], weights[:, part], edge, out=pairs)
+def _blocks(
+    floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor
+) -> Iterator[tuple[int, slice, Tensor, Tensor]]:
+    """Each seed's graphs in slices, with both arguments of the maximum. Their axes are ``i``, graph, ``j``, feature."""
+    seeds, graphs, nodes, features = source.shape
+    count = 1 if source.is_cuda else -(-graphs * nodes * nodes * features // BLOCK)
+    step = -(-graphs // count)
+    floor, weights = floor.transpose(1, 2).unsqueeze(3), weights.transpose(1, 2).contiguous().unsqueeze(4)
+    scratch = source.new_empty(nodes * step * nodes * features)
+    for seed in range(seeds):
+        for start in range(0, graphs, step):
+            part = slice(start, start + step)
+            pairs = scratch[: nodes * min(step, graphs - start) * nodes * features].view(nodes, -1, nodes, features)
+            torch.addcmul(source[seed, part], weights[seed, :, part], edge[seed], out=pairs)
+            yield seed, part, floor[seed, :, part], pairs
 
 
 class _PairScores(torch.autograd.Function):
-    """Works through the batch in blocks, and recomputes the intermediate instead of storing it."""
+    """Takes a first dimension of seeds. It works in blocks, and recomputes the intermediate instead of storing it."""
 
     @staticmethod
     def forward(*inputs: Tensor) -> Tensor:
-        scores = [pairs.clamp_min_(floor) @ inputs[4] for _, floor, pairs in _blocks(*inputs[:4])]
-        return torch.cat(scores, dim=1).transpose(0, 1).contiguous()
+        scores = [pairs.clamp_min_(floor) @ inputs[4][seed] for seed, _, floor, pairs in _blocks(*inputs[:4])]
+        return torch.cat(scores, dim=1).transpose(0, 1).reshape(inputs[2].shape)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
@@ -45,22 +51,26 @@ class _PairScores(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         floor, source, weights, edge, attention = ctx.saved_tensors
         grad = grads[0]
-        along_rows = torch.stack([grad, grad * weights], dim=2).transpose(0, 1)
-        along_columns = grad.mT.contiguous().unsqueeze(2)
-        rows, columns = [], []
-        for part, bound, pairs in _blocks(floor, source, weights, edge):
+        along_rows = torch.stack([grad, grad * weights], dim=3).transpose(1, 2)
+        along_columns = grad.mT.contiguous().unsqueeze(3)
+        by_floor, by_source, by_edge = torch.empty_like(source), source.new_empty(source.shape), torch.zeros_like(edge)
+        for seed, part, bound, pairs in _blocks(floor, source, weights, edge):
             above = pairs.gt_(bound)
-            rows.append(along_rows[:, part] @ above)
-            columns.append(along_columns[part].flatten(0, 1) @ above.flatten(1, 2).transpose(0, 1))
-        by_row, by_pair = torch.cat(rows, dim=1).transpose(0, 1).unbind(2)
-        by_floor, by_source = grad.sum(2, keepdim=True) - by_row, torch.cat(columns).view_as(source)
-        by_edge = by_pair.sum((0, 1))
-        by_attention = (by_floor * floor + by_source * source).sum((0, 1)) + by_edge * edge
-        return by_floor * attention, by_source * attention, None, by_edge * attention, by_attention
+            rows = along_rows[seed, :, part] @ above
+            by_floor[seed, part] = rows[:, :, 0].transpose(0, 1)
+            by_edge[seed] += rows[:, :, 1].sum((0, 1))
+            columns = along_columns[seed, part].flatten(0, 1), above.flatten(1, 2).transpose(0, 1)
+            torch.bmm(*columns, out=by_source[seed, part].view(-1, 1, source.shape[-1]))
+        by_floor.neg_().add_(grad.sum(3, keepdim=True))
+        by_attention = (by_floor * floor).addcmul_(by_source, source).sum((1, 2)) + by_edge * edge
+        gain = attention[:, None, None]
+        return by_floor.mul_(gain), by_source.mul_(gain), None, by_edge * attention, by_attention
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int | None, ...], *inputs: Tensor) -> tuple[Tensor, int]:
-        slices = [
-            [x] * info.batch_size if dim is None else x.unbind(dim) for x, dim in zip(inputs, in_dims, strict=True)
+        """Folds the mapped dimension into the seeds."""
+        folded = [
+            (x.expand(info.batch_size, *x.shape) if dim is None else x.movedim(dim, 0)).flatten(0, 1)
+            for x, dim in zip(inputs, in_dims, strict=True)
         ]
-        return torch.stack([_PairScores.apply(*arguments) for arguments in zip(*slices, strict=True)]), 0
+        return _PairScores.apply(*folded).unflatten(0, (info.batch_size, -1)), 0
