@@ -21,6 +21,8 @@ install: $(READY) ## Create .venv, with pinned versions
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev,kernels]'
+	@# With src on the path, a script beside a clone named crossres cannot take the clone for the package.
+	echo '$(CURDIR)/src' > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/crossres-src.pth"
 	touch $@
 
 test: $(READY) ## Lint, check types and run the tests

@@ -22,7 +22,7 @@ def test_verdicts_follow_the_results(tmp_path, capsys):
     store_table(tmp_path, {"ltf_res": (10, 12), "gcn": (50, 500)})
     assert main(["report", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
-    assert "Fails: qm7: LTF-Res and LTF-Exp transfer" in printed and "Holds: qm7: no baseline transfers" in printed
+    assert "Fails: qm7: LTF-Res transfers" in printed and "Holds: qm7: no baseline transfers" in printed
     assert "500.00 [125.34 ± 2.47]" in printed
 
 

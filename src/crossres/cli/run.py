@@ -37,9 +37,10 @@ def main(arguments: list[str]) -> int:
     planned = _plan(Grid(flags.overrides, flags.multirun, config_dir))
     for config, job in planned:
         Store(config["output_dir"]).announce(job)
-    status = 0
-    if any(_unfinished(config, job) for config, job in planned):
-        status = _launch(worker, [*flags.overrides, *options])
+    finished = sum(not _unfinished(config, job) for config, job in planned)
+    if finished:
+        print(f"{finished} of {len(planned)} jobs are finished already", file=sys.stderr)
+    status = _launch(worker, [*flags.overrides, *options]) if finished < len(planned) else 0
     for folder, config in {config["output_dir"]: config for config, _ in planned}.items():
         chapters, page = write_report(Path(folder))
         tracking.log_summaries(Path(folder), chapters, config["logger"])

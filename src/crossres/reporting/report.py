@@ -32,7 +32,8 @@ class Chapter:
 
     def text(self) -> str:
         verdicts = [f"{'Holds' if v.holds else 'Fails'}: {v.claim} ({v.evidence})" for v in self.section.verdicts]
-        footer = "\n".join(map(formats.printable, [*self.notes, *verdicts]))
+        heading = ["Claims, judged on these results:"] if verdicts else []
+        footer = "\n".join(map(formats.printable, [*self.notes, *heading, *verdicts]))
         return "\n".join([*map(formats.as_text, self.section.tables), footer])
 
 

@@ -96,7 +96,9 @@ def _figure(dataset: str, rows: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
     figure, (axis,) = panels(width=8, height=4.8)
     for model, variant, own in by_model(pairs):
         style = line_style(model, variant)
-        style.update(linestyle="", markersize=1.5 * style["markersize"])
+        style.update(
+            linestyle="", markersize=(2.2 if model == "ltf_res" else 1.4) * style["markersize"]
+        )  # under LTF-Exp
         axis.plot(own["same"], own["cross"], **style)
     ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3]
     axis.plot(ends, ends, color="grey", linewidth=0.8, zorder=0, label="perfect transfer")
@@ -123,23 +125,26 @@ def _verdicts(dataset: str, pairs: pd.DataFrame) -> list[Verdict]:
     def judge(claim: str, holds: object, evidence: str) -> None:
         verdicts.append(Verdict(f"{dataset}: {claim}", bool(holds), evidence))
 
-    transferable = {
-        "LTF-Res and LTF-Exp transfer": ltf,
-        "LTF-Sharp transfers": plain[plain["model"] == "ltf_sharp"],
-    }
-    for claim, own in transferable.items():
-        if len(own):
-            ratios = f"{own['ratio'].min():.3f} to {own['ratio'].max():.3f}"
-            judge(f"{claim} within 5%", (own["ratio"] <= 1 + TRANSFER).all(), f"cross / same error is {ratios}")
+    for model, _, own in by_model(plain[plain["model"].str.startswith("ltf")]):
+        ratios = " and ".join(f"{ratio:.3f}" for ratio in own["ratio"])
+        judge(
+            f"{label(model)} transfers within 5%",
+            (own["ratio"] <= 1 + TRANSFER).all(),
+            f"cross / same error is {ratios}",
+        )
     if len(baselines):
         ratios = baselines["ratio"]
-        judge("no baseline transfers", (ratios > 1 + TRANSFER).all(), f"cross / same error is {_span(ratios)}")
+        judge(
+            "no baseline transfers at its default settings",
+            (ratios > 1 + TRANSFER).all(),
+            f"cross / same error is {_span(ratios)}",
+        )
     if len(ltf) and len(baselines):
         factors = baselines["cross"] / ltf["cross"].max()
-        claim = "across resolutions, every baseline errs ten times as much as LTF"
+        claim = "across resolutions, every baseline errs ten times as much as the paper's filters"
         judge(claim, factors.min() >= 10, f"the factor is {_span(factors)}")
     if len(ltf) and len(counts):
         worst, reference = ltf[["same", "cross"]].max(axis=None), counts["same"].min()
         evidence = f"{number(worst)} at worst, against {number(reference)}"
-        judge("LTF is no worse than least squares on atom counts", worst <= reference, evidence)
+        judge("the paper's filters do as well as counting atoms, with no graph", worst <= reference, evidence)
     return verdicts
