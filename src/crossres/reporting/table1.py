@@ -73,7 +73,7 @@ def _cells(rows: pd.DataFrame, published: dict[str, list[tuple[float, float]]]) 
         counts = [str(len(values[cell])) for cell in columns if cell in values]
         line = {
             "Model": label(model, variant),
-            "Seeds": counts[0] if len(set(counts)) == 1 else "/".join(counts),
+            "Seeds": counts[0] if len(set(counts)) == 1 else f"{', '.join(counts)} by column",
         }
         for cell in columns:
             text = mean_and_spread(values[cell]) if cell in values else "not run"
