@@ -1,0 +1,13 @@
+# @package _global_
+model:
+  dropout: 0.5
+  hidden_channels: 32
+  scale:
+    1: 0.01
+    2: 0.01
+    3: 0.001
+    4: 0.001
+    5: 0.001
+  shift: 0.25
+trainer:
+  weight_decay: 0.0005
