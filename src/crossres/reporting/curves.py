@@ -23,17 +23,15 @@ def curve_table(name: str, title: str, rows: pd.DataFrame, axis: str, points: li
     return Table(name, f"{title}; mean ± standard deviation over seeds", pd.DataFrame(lines).fillna("not run"))
 
 
-def decay_verdicts(rows: pd.DataFrame, axis: str, limit: str, share: float) -> list[Verdict]:
-    """Whether each default model's curve ends below ``share`` of its start: LTF's should, and no other."""
+def limit_verdicts(rows: pd.DataFrame, axis: str, claim: str, below: float, of_start: bool = True) -> list[Verdict]:
+    """Whether each default model's curve ends ``below`` a value, or a share of its start: LTF's should, no other."""
     rows = rows[(rows["variant"] == "") & ~rows["model"].isin(["atom_counts", "fgsd"])]
     verdicts = []
     for ours, own in rows.groupby(is_ltf(rows)):
         means = own.groupby(["model", axis])["value"].mean(skipna=False).unstack()
         if means.shape[1] > 1:
-            left = means.iloc[:, -1] / means.iloc[:, 0]
-            evidence = "last / first value: " + ", ".join(f"{label(m)} {number(ratio)}" for m, ratio in left.items())
-            who, holds = ("every LTF model's", left < share) if ours else ("no baseline's", left >= share)
-            verdicts.append(
-                Verdict(f"{who} distance falls below {share:.0%} of its start {limit}", holds.all(), evidence)
-            )
+            ends = means.iloc[:, -1] / (means.iloc[:, 0] if of_start else 1)
+            evidence = ", ".join(f"{label(model)} {number(value)}" for model, value in ends.items())
+            who, holds = ("every LTF model", ends < below) if ours else ("no baseline", ends >= below)
+            verdicts.append(Verdict(claim.format(who=who, below=f"{below:.0%}"), bool(holds.all()), evidence))
     return verdicts[::-1]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossres.reporting.curves import LABELS, curve_table, decay_verdicts
+from crossres.reporting.curves import LABELS, curve_table, limit_verdicts
 from crossres.reporting.section import Section, stem
 from crossres.reporting.style import literal, panels, plot_curves, shared_legend
 
@@ -25,5 +25,6 @@ def section(results: pd.DataFrame) -> Section:
         title = f"{dataset}: distance to the low-resolution embedding, relative to the spread, by deflection"
         section.figures[name] = figure
         section.tables.append(curve_table(name, title, metrics["relative_distance"], "deflection", points))
-        section.verdicts.extend(decay_verdicts(metrics["distance"], "deflection", f"on {dataset}", 0.05))
+        claim = "for {who}, the distance ends below {below} of the spread between molecules"
+        section.verdicts.extend(limit_verdicts(metrics["relative_distance"], "deflection", claim, 0.01, of_start=False))
     return section

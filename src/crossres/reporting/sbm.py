@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crossres.datasets.synthetic import block_model
-from crossres.reporting.curves import LABELS, curve_table, decay_verdicts
+from crossres.reporting.curves import LABELS, curve_table, limit_verdicts
 from crossres.reporting.section import Section
 from crossres.reporting.style import panels, plot_curves, shared_legend
 
@@ -27,10 +27,11 @@ def section(results: pd.DataFrame) -> Section:
     table = curve_table(
         "sbm", title, rows, "p_connect", sorted({rows["p_connect"].min(), 0.4, rows["p_connect"].max()})
     )
+    claim = "for {who}, the distance falls below {below} of its start as the communities fill"
     verdicts = [
         verdict
         for p_inter, own in results[results["metric"] == "distance"].groupby("p_inter")
-        for verdict in decay_verdicts(own, "p_connect", f"as communities fill, at p_inter = {p_inter:g}", 0.05)
+        for verdict in limit_verdicts(own, "p_connect", f"p_inter = {p_inter:g}: {claim}", 0.05)
     ]
     return Section("Block models", [table], {"sbm": figure, "sbm-example": _example(main)}, verdicts)
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from crossres.reporting.curves import curve_table, decay_verdicts
+from crossres.reporting.curves import curve_table, limit_verdicts
 from crossres.reporting.section import Section
 from crossres.reporting.style import panels, plot_curves, shared_legend
 
@@ -24,5 +24,6 @@ def section(results: pd.DataFrame) -> Section:
         axis.set_xticks([], minor=True)
     shared_legend(figure, 6)
     table = curve_table("torus", f"{LABELS['node_distance']}, by N", metrics["node_distance"], "grid", grids)
-    verdicts = decay_verdicts(metrics["node_distance"], "grid", "as the grid is refined, for node features", 0.2)
+    claim = "for {who}, the node features' distance falls below {below} of its start as the grid is refined"
+    verdicts = limit_verdicts(metrics["node_distance"], "grid", claim, 0.2)
     return Section("Refining the torus", [table], {"torus": figure}, verdicts)

@@ -80,12 +80,13 @@ class GATv2Conv(nn.Module):
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor, operators: Tensor) -> Tensor:
-        source, target, weights = self.source(x), self.target(x), operators.squeeze(-2)
+        source, weights = self.source(x), operators.squeeze(-2)
+        floor = (x @ -self.target.weight[0]).sub_(self.target.bias)  # -target(x), without another pass
         # leaky_relu(s + t) = SLOPE s + (1 - SLOPE) max(-t, s) + t, and the last term cancels in the softmax.
         slope = SLOPE * self.attention
         linear = (source @ slope).unsqueeze(-2) + weights * (self.edge @ slope)
-        scores = linear + pair_scores(-target, source, weights, self.edge, (1 - SLOPE) * self.attention)
-        return _attend(scores, weights) @ source + self.bias
+        scores = linear + pair_scores(floor, source, weights, self.edge, (1 - SLOPE) * self.attention)
+        return (_attend(scores, weights) @ source).add_(self.bias)
 
 
 class GATv2(Network):
