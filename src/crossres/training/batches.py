@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -13,12 +13,13 @@ from crossres.datasets.task import MAX_NODES, GraphSet, equal_sized
 from crossres.nn.network import Inputs, Model
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True)
+class Chunk:
     """Inputs ``(S, b, ...)`` for the graphs ``index``, whose rows belong to these ``seeds`` of the stack."""
 
     inputs: Inputs
     index: np.ndarray
-    seeds: slice = slice(None)
+    seeds: slice
 
 
 class Batches(Protocol):
@@ -112,7 +113,7 @@ class DenseBatches:
         index = np.take_along_axis(index, self.sizes[index].argsort(axis=1, kind="stable"), axis=1)
         for part in np.split(index, _cuts(self.sizes[index].max(0), len(index), self.budget), axis=1):
             if len(part) * _cost(self.sizes[part].max()) <= self.budget.limit:
-                yield Chunk(self.take(part), part)
+                yield Chunk(self.take(part), part, slice(None))
             else:  # one seed's large graph must not pad the other seeds' graphs
                 for seed in (slice(row, row + 1) for row in range(len(part))):
                     yield Chunk(self.take(part[seed]), part[seed], seed)
@@ -143,4 +144,6 @@ class PyGBatches:
         self.graphs, self.device = [built[i] for i in index], device
 
     def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
-        yield Chunk({"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index)
+        yield Chunk(
+            {"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index, slice(None)
+        )

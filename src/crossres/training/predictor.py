@@ -63,9 +63,9 @@ class Predictor(Model):
         outputs, seen = [], []
         step = 256 if isinstance(batches, PyGBatches) else len(index)
         for start in range(0, len(index), step):
-            for inputs, part, _ in batches.chunks(index[None, start : start + step]):
-                outputs.append(function(first_seed(inputs)).cpu())
-                seen.append(part[0])
+            for chunk in batches.chunks(index[None, start : start + step]):
+                outputs.append(function(first_seed(chunk.inputs)).cpu())
+                seen.append(chunk.index[0])
         rank = index.argsort().argsort()
         return torch.cat(outputs)[np.concatenate(seen).argsort()[rank]]
 

@@ -81,7 +81,7 @@ class GATv2Conv(nn.Module):
 
     def forward(self, x: Tensor, operators: Tensor) -> Tensor:
         source, weights = self.source(x), operators.squeeze(-2)
-        floor = (x @ -self.target.weight[0]).sub_(self.target.bias)  # -target(x), without another pass
+        floor = self.target(x).neg_()
         # leaky_relu(s + t) = SLOPE s + (1 - SLOPE) max(-t, s) + t, and the last term cancels in the softmax.
         slope = SLOPE * self.attention
         linear = (source @ slope).unsqueeze(-2) + weights * (self.edge @ slope)
