@@ -134,7 +134,7 @@ def test_a_result_records_what_made_it(run, tmp_path):
         ("data.target=enrgy", "only: smiles, energy"),
         ("data.test_size=1500", "60 graphs are too few"),
         ("logger.mode=onlin", "choose from offline, online"),
-        ("experiment=table2", "choose from cliques"),
+        ("experiment=table2", "choose from ablation, cliques"),
     ],
 )
 def test_mistakes_fail_before_any_training(run, tmp_path, capsys, override, message):
