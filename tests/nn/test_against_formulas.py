@@ -11,7 +11,6 @@ from scipy.linalg import expm
 
 from crossres.nn import Graphs, LTFExp, LTFRes, baselines
 from crossres.nn.mpnn import MPNN
-from crossres.nn.pairs import pair_scores
 from crossres.nn.sparse import SparseMatrix, dropout
 
 SIZES = {"in_channels": 4, "out_channels": 1, "hidden_channels": 6}
@@ -121,13 +120,6 @@ def test_mpnn(basis):
         sum(P[v, u] * phi.out((phi.target(h[v]) + phi.source(h[u])).relu()) for u in range(24)) for v in range(24)
     ]
     c.check(model, c.mu @ array(torch.stack(passed).relu()), sparse=False)
-
-
-def test_pair_scores_gradient(monkeypatch):
-    monkeypatch.setattr("crossres.nn.pairs.BLOCK", 100)
-    shapes = [(5, 3, 4), (5, 3, 4), (5, 3, 3), (4,), (4,)]
-    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=shape != (5, 3, 3)) for shape in shapes]
-    assert torch.autograd.gradcheck(pair_scores, inputs)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

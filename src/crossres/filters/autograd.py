@@ -1,6 +1,7 @@
 """Makes a prepared filter differentiable, keeping only its input and output for the backward pass."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -44,13 +45,15 @@ class Inverse:
 
 
 class Filtered(torch.autograd.Function):
-    """``plan.apply(x)``. ``entries`` and ``parameters`` are there only to receive their gradients."""
+    """Takes ``x, entries, parameters, plan, adjoint``, and gives ``plan.apply(x)``.
+
+    ``entries`` and ``parameters`` are there only to receive their gradients. ``adjoint()`` is the adjoint's plan.
+    """
 
     @staticmethod
-    def forward(
-        x: Tensor, entries: Tensor | None, parameters: Tensor | None, plan: Plan, adjoint: Callable[[], Plan]
-    ) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
+    def forward(*inputs: Any) -> Tensor:  # torch inspects the signature in every call, at a cost for each name
+        x, _, _, plan, _ = inputs
+        with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
             return plan.apply(x.detach().contiguous())
 
     @staticmethod

@@ -183,14 +183,8 @@ class Engine:
         system, tracked = self.system, _is_tracked(f.t)
 
         def build() -> list[Tensor]:
-            with (
-                torch.inference_mode(False),
-                outside_transforms(),
-            ):  # the blocks may later take part in training
-                fixed = (
-                    torch.from_numpy(system.values / system.mass[system.rows]),
-                    torch.from_numpy(system.mass),
-                )
+            with torch.inference_mode(False), outside_transforms():  # the blocks may later take part in training
+                fixed = torch.from_numpy(system.values / system.mass[system.rows]), torch.from_numpy(system.mass)
                 t = torch.as_tensor(f.t if tracked else number(f.t), dtype=torch.float64, device="cpu")
                 return self._blocks.exponentials(t.reshape(()), *(weights or fixed))
 

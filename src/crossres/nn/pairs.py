@@ -1,76 +1,83 @@
-"""GATv2's scores, whose ``n x n x F`` intermediate would otherwise dominate time and memory."""
+"""Attention's work on all pairs of nodes: plain torch on a GPU and for small inputs, else compiled loops."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-BLOCK = 2**19  # entries of the intermediate that a CPU's cache holds
+SLOPE = 0.2  # of the leaky ReLU
+FEW = 2**16  # less work than this does not repay loading the compiled loops
+LANES = 32  # and fewer small matrices than this do not fill a vector register often enough
 
 
-def pair_scores(floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor, attention: Tensor) -> Tensor:
-    """``attention . max(floor_i, source_j + weights_ij edge)`` for all ``i`` and ``j``.
+def pair_scores(target: Tensor, source: Tensor, weights: Tensor, edge: Tensor, attention: Tensor) -> Tensor:
+    """``attention . leaky_relu(target_i + source_j + weights_ij edge)``, which is exact where ``weights_ij != 0``.
 
-    Shapes: ``floor`` and ``source`` are ``(B, n, F)``, ``weights`` (a constant) and the result ``(B, n, n)``,
+    Shapes: ``target`` and ``source`` are ``(B, n, F)``, ``weights`` (a constant) and the result ``(B, n, n)``,
     ``edge`` and ``attention`` ``(F,)``.
     """
-    return _PairScores.apply(*(x.unsqueeze(0) for x in (floor, source, weights, edge, attention))).squeeze(0)
+    if _compiled(source, target, weights, work=weights.numel() * len(edge)):
+        return _PairScores.apply(*(x.unsqueeze(0) for x in (target, source, weights, edge, attention))).squeeze(0)
+    return F.leaky_relu(target.unsqueeze(-2) + source.unsqueeze(-3) + weights.unsqueeze(-1) * edge, SLOPE) @ attention
 
 
-def _blocks(
-    floor: Tensor, source: Tensor, weights: Tensor, edge: Tensor
-) -> Iterator[tuple[int, slice, Tensor, Tensor]]:
-    """Each seed's graphs in slices, with both arguments of the maximum. Their axes are ``i``, graph, ``j``, feature."""
-    seeds, graphs, nodes, features = source.shape
-    count = 1 if source.is_cuda else -(-graphs * nodes * nodes * features // BLOCK)
-    step = -(-graphs // count)
-    floor, weights = floor.transpose(1, 2).unsqueeze(3), weights.transpose(1, 2).contiguous().unsqueeze(4)
-    scratch = source.new_empty(nodes * step * nodes * features)
-    for seed in range(seeds):
-        for start in range(0, graphs, step):
-            part = slice(start, start + step)
-            pairs = scratch[: nodes * min(step, graphs - start) * nodes * features].view(nodes, -1, nodes, features)
-            torch.addcmul(source[seed, part], weights[seed, :, part], edge[seed], out=pairs)
-            yield seed, part, floor[seed, :, part], pairs
+def lane_product(left: Tensor, right: Tensor) -> Tensor:
+    """Many small matrix products, which the last axis counts: ``(i, j, L)`` and ``(j, k, L)`` to ``(i, k, L)``."""
+    if left.shape[-1] >= LANES and _compiled(left, right, work=left.numel() * right.shape[1]):
+        return _LaneProduct.apply(left.unsqueeze(0), right.unsqueeze(0)).squeeze(0)
+    return torch.einsum("ijl,jkl->ikl", left, right)
 
 
-class _PairScores(torch.autograd.Function):
-    """Takes a first dimension of seeds. It works in blocks, and recomputes the intermediate instead of storing it."""
+def _compiled(*tensors: Tensor, work: int) -> bool:
+    return work >= FEW and all(x.is_cpu and x.dtype == torch.float32 for x in tensors)
 
-    @staticmethod
-    def forward(*inputs: Tensor) -> Tensor:
-        scores = [pairs.clamp_min_(floor) @ inputs[4][seed] for seed, _, floor, pairs in _blocks(*inputs[:4])]
-        return torch.cat(scores, dim=1).transpose(0, 1).reshape(inputs[2].shape)
+
+def _loops(name: str, *arguments: Tensor | float) -> Any:
+    from crossres.nn import pair_loops  # Numba takes half a second to import
+
+    return getattr(pair_loops, name)(
+        *(x if isinstance(x, float) else x.detach().contiguous().numpy() for x in arguments)
+    )
+
+
+class _Seeded(torch.autograd.Function):
+    """A function whose inputs and output have a first axis of seeds, into which ``vmap`` folds its own."""
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         ctx.save_for_backward(*inputs)
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
-        floor, source, weights, edge, attention = ctx.saved_tensors
-        grad = grads[0]
-        along_rows = torch.stack([grad, grad * weights], dim=3).transpose(1, 2)
-        along_columns = grad.mT.contiguous().unsqueeze(3)
-        by_floor, by_source, by_edge = torch.empty_like(source), source.new_empty(source.shape), torch.zeros_like(edge)
-        for seed, part, bound, pairs in _blocks(floor, source, weights, edge):
-            above = pairs.gt_(bound)
-            rows = along_rows[seed, :, part] @ above
-            by_floor[seed, part] = rows[:, :, 0].transpose(0, 1)
-            by_edge[seed] += rows[:, :, 1].sum((0, 1))
-            columns = along_columns[seed, part].flatten(0, 1), above.flatten(1, 2).transpose(0, 1)
-            torch.bmm(*columns, out=by_source[seed, part].view(-1, 1, source.shape[-1]))
-        by_floor.neg_().add_(grad.sum(3, keepdim=True))
-        by_attention = (by_floor * floor).addcmul_(by_source, source).sum((1, 2)) + by_edge * edge
-        gain = attention[:, None, None]
-        return by_floor.mul_(gain), by_source.mul_(gain), None, by_edge * attention, by_attention
-
-    @staticmethod
-    def vmap(info: Any, in_dims: tuple[int | None, ...], *inputs: Tensor) -> tuple[Tensor, int]:
-        """Folds the mapped dimension into the seeds."""
+    @classmethod
+    def vmap(cls, info: Any, in_dims: tuple[int | None, ...], *inputs: Tensor) -> tuple[Tensor, int]:
         folded = [
-            (x.expand(info.batch_size, *x.shape) if dim is None else x.movedim(dim, 0)).flatten(0, 1)
+            (x.expand(info.batch_size, *x.shape) if dim is None else x.movedim(dim, 0)).flatten(0, 1).contiguous()
             for x, dim in zip(inputs, in_dims, strict=True)
         ]
-        return _PairScores.apply(*folded).unflatten(0, (info.batch_size, -1)), 0
+        return cls.apply(*folded).unflatten(0, (info.batch_size, -1)), 0
+
+
+class _PairScores(_Seeded):
+    """Never holds the ``n x n x F`` intermediate, which would dominate time and memory."""
+
+    @staticmethod
+    def forward(*inputs: Tensor) -> Tensor:
+        return torch.from_numpy(_loops("scores", *inputs, SLOPE))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = _loops("score_gradients", *ctx.saved_tensors, SLOPE, grads[0])
+        target, source, edge, attention = map(torch.from_numpy, gradients)
+        return target, source, None, edge, attention
+
+
+class _LaneProduct(_Seeded):
+    @staticmethod
+    def forward(*inputs: Tensor) -> Tensor:
+        return torch.from_numpy(_loops("lane_product", *inputs))
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, ...]:
+        return tuple(map(torch.from_numpy, _loops("lane_gradients", *ctx.saved_tensors, grads[0])))

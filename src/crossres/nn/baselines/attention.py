@@ -11,14 +11,13 @@ from crossres.nn.baselines.local import LocalNetwork
 from crossres.nn.filter_conv import NodeLinear, Operators
 from crossres.nn.graphs import Graphs, bank, degree, identity
 from crossres.nn.network import Network, check_count
-from crossres.nn.pairs import pair_scores
+from crossres.nn.pairs import SLOPE, lane_product, pair_scores
+from crossres.nn.sparse import SparseMatrix
 
-SLOPE = 0.2  # of the leaky ReLU
 
-
-def _attend(scores: Tensor, edges: Tensor) -> Tensor:
-    """Softmax over each row's edges."""
-    return (scores + (edges.sign() - 1) * 1e30).softmax(-1)
+def _attend(scores: Tensor, edges: Tensor, dim: int) -> Tensor:
+    """Softmax over each node's edges."""
+    return (scores + (edges.sign() - 1) * 1e30).softmax(dim)
 
 
 class GATConv(nn.Module):
@@ -33,19 +32,24 @@ class GATConv(nn.Module):
 
     def forward(self, x: Tensor, operators: Any) -> Tensor:
         """The operators are the edges, loops included, and the identity."""
-        x = self.lin(x)
-        source, target = (x @ torch.block_diag(*vectors).T for vectors in (self.source, self.target))
-        x = x.unflatten(-1, self.source.shape)
-        if isinstance(operators, Tensor):
-            scores = F.leaky_relu(target.unsqueeze(-1) + source.mT.unsqueeze(-3), SLOPE)
-            out = torch.einsum("...ihj,...jhf->...ihf", _attend(scores, operators[..., :1, :]), x)
-        else:
-            edges, own = operators
-            i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
-            scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
-            messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
-            out = x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
+        x = self.lin(x).unflatten(-1, self.source.shape)
+        out = self._dense(x, operators[..., 0, :]) if isinstance(operators, Tensor) else self._sparse(x, *operators)
         return out.flatten(-2) + self.bias
+
+    def _dense(self, x: Tensor, edges: Tensor) -> Tensor:
+        """Heads and graphs go to the last axes, since loops over a few nodes or channels vectorise badly."""
+        x = x.permute(1, 3, 2, 0).contiguous()
+        source, target = ((x * vectors.T.unsqueeze(-1)).sum(1) for vectors in (self.source, self.target))
+        scores = F.leaky_relu(target.unsqueeze(1) + source, SLOPE)
+        shares = _attend(scores, edges.permute(1, 2, 0).contiguous().unsqueeze(2), dim=1)
+        return lane_product(shares.flatten(2), x.flatten(2)).view_as(x).permute(3, 0, 2, 1)
+
+    def _sparse(self, x: Tensor, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
+        source, target = (x.flatten(1) @ torch.block_diag(*vectors).T for vectors in (self.source, self.target))
+        i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
+        scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
+        messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
+        return x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
 
 
 class GAT(LocalNetwork):
@@ -71,22 +75,15 @@ class GATv2Conv(nn.Module):
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        self.source, self.target = (
-            NodeLinear(in_channels, out_channels),
-            NodeLinear(in_channels, out_channels),
-        )
+        self.source, self.target = NodeLinear(in_channels, out_channels), NodeLinear(in_channels, out_channels)
         self.edge = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, out_channels))[0])
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, out_channels))[0])
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
     def forward(self, x: Tensor, operators: Tensor) -> Tensor:
         source, weights = self.source(x), operators.squeeze(-2)
-        floor = self.target(x).neg_()
-        # leaky_relu(s + t) = SLOPE s + (1 - SLOPE) max(-t, s) + t, and the last term cancels in the softmax.
-        slope = SLOPE * self.attention
-        linear = (source @ slope).unsqueeze(-2) + weights * (self.edge @ slope)
-        scores = linear + pair_scores(floor, source, weights, self.edge, (1 - SLOPE) * self.attention)
-        return (_attend(scores, weights) @ source).add_(self.bias)
+        scores = pair_scores(self.target(x), source, weights, self.edge, self.attention)
+        return (_attend(scores, weights, dim=-1) @ source).add_(self.bias)
 
 
 class GATv2(Network):
