@@ -113,7 +113,8 @@ def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter
     if adjacency.is_sparse:
         laplacian = laplacian_of(adjacency, node_weight)
         return [partial(f.apply, laplacian) for f in filters]
-    if not torch.equal(adjacency, adjacency.mT):  # directed graphs have no orthogonal eigenvectors
+    # Directed graphs have no orthogonal eigenvectors. An undirected one's two directions may differ by rounding.
+    if not torch.allclose(adjacency, adjacency.mT, rtol=1e-12, atol=0):
         eye = identity(adjacency[0])
         laplacians = map(laplacian_of, adjacency, node_weight)
         return torch.stack([torch.stack([f.apply(L, eye) for f in filters], dim=-2) for L in laplacians])
