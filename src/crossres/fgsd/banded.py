@@ -49,18 +49,25 @@ class BandedCholesky:
         for here, below, pivot, step in reversed(self.steps):
             rest = slice(below.start, None)
             np.matmul(step, out[below, rest], out=out[here, rest])
-            out[here, here] = pivot + out[here, below] @ step.T
-            out[rest, here] = out[here, rest].T
+            _mirror(out, here, below, pivot, step)
         return out
 
-    def solve(self, x: np.ndarray) -> np.ndarray:
-        """The inverse times ``x``, in place."""
+    def solve_symmetric(self, x: np.ndarray) -> np.ndarray:
+        """The inverse times ``x``, in place. The product must be symmetric, so only its upper half is solved for."""
         for here, below, _, step in self.steps:
-            x[below] += step.T @ x[here]
-        x[self.last] = self.corner @ x[self.last]
+            x[below, below.start :] += step.T @ x[here, below.start :]
+        x[self.last, self.last] = self.corner @ x[self.last, self.last]
         for here, below, pivot, step in reversed(self.steps):
-            x[here] = pivot @ x[here] + step @ x[below]
+            rest = slice(below.start, None)
+            x[here, rest] = np.hstack([pivot, step]) @ x[here.start : below.stop, rest]
+            _mirror(x, here, below, pivot @ x[here, here], step)
         return x
+
+
+def _mirror(out: np.ndarray, here: slice, below: slice, own: np.ndarray, step: np.ndarray) -> None:
+    """Given a block row right of the diagonal, fill in its diagonal block and the column below that."""
+    out[below.start :, here] = out[here, below.start :].T
+    out[here, here] = own + step @ out[below, here]
 
 
 def _inverse_factor(matrix: np.ndarray) -> np.ndarray:

@@ -64,15 +64,12 @@ def _inverse_power(graph: Block, power: int, normalized: bool) -> np.ndarray:
     gram = cholesky.inverse(out=matrix)
     if not gram.diagonal() @ degrees < MAX_CONDITION * len(degrees):
         raise _too_stiff()
-    if power == 1 and len(roots) == 1 and not normalized:
-        return gram
-
     mass = degrees if normalized else graph.mass
     centre = centring(mass, graph.component)
-    centre(centre(gram).T)
     for _ in range(power - 1):
-        gram *= mass[:, None]
-        centre(cholesky.solve(gram))
+        cholesky.solve_symmetric(np.multiply(centre(gram), mass[:, None], out=gram))
+    if normalized or len(roots) > 1:  # else centring moves all points alike
+        centre(centre(gram).T)
     if normalized:
         gram *= np.sqrt(mass)
         gram *= np.sqrt(mass)[:, None]
