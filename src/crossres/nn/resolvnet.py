@@ -56,6 +56,10 @@ class ResolvNet(LTFNetwork):
     def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
         if "matrices" not in inputs:
             return super().restrict(inputs, nodes)
-        originals = nodes % inputs["x"].shape[0]
-        rows = [(lambda h: h.index_select(0, originals)) if m is None else m[nodes].matmul for m in inputs["matrices"]]
-        return {"x": replace(inputs["x"], repeat=1), "operators": rows}
+        matrices, size = inputs["matrices"], inputs["x"].shape[0]
+        second_copies = nodes.where(nodes < size, nodes % size + size)
+        if all(m is None or torch.allclose(m[nodes], m[second_copies], atol=1e-6) for m in matrices):
+            nodes = second_copies  # in a clique, all copies but the first have one row
+        nodes, repeats = nodes.unique(return_inverse=True)
+        rows = [(lambda h: h.index_select(0, nodes % size)) if m is None else m[nodes].matmul for m in matrices]
+        return {"x": replace(inputs["x"], repeat=1), "operators": rows, "nodes": repeats}
