@@ -32,7 +32,7 @@ def publish(folder: Path, project: str, entity: str | None = None) -> Iterator[s
 def runs_of(folder: Path, chapter: Chapter) -> Iterator[Run]:
     for store in stores(folder):
         for job in (job for job in store.jobs() if job.experiment == chapter.experiment):
-            for batch in tracking.fix_batches(store, job):
-                if results := store.results(replace(job, seeds=batch["seeds"])):
-                    yield job_run(job, results)
+            with tracking.fixed_batches(store, job) as batches:
+                stored = [store.results(replace(job, seeds=batch["seeds"])) for batch in batches]
+            yield from (job_run(job, results) for results in stored if results)
     yield summary_run(chapter, folder)

@@ -54,12 +54,13 @@ def batches(store: Store, job: Job) -> list[dict[str, Any]]:
     return runs + ([{"seeds": new, "sent": []}] if new else [])
 
 
-def fix_batches(store: Store, job: Job) -> list[dict[str, Any]]:
-    """The same, and from now on the grouping stays."""
+@contextmanager
+def fixed_batches(store: Store, job: Job) -> Iterator[list[dict[str, Any]]]:
+    """The same, with the ledger locked. From now on the grouping stays."""
     with locked([_ledger(store, job.key)]):
         runs = batches(store, job)
         write_record(_ledger(store, job.key), {"runs": runs})
-    return runs
+        yield runs
 
 
 def unlogged(store: Store, job: Job, logger: Logger) -> bool:
@@ -69,9 +70,7 @@ def unlogged(store: Store, job: Job, logger: Logger) -> bool:
 def log_job(store: Store, job: Job, logger: Logger) -> None:
     if logger["mode"] == "disabled":
         return
-    fix_batches(store, job)
-    with locked([_ledger(store, job.key)]):
-        runs = batches(store, job)
+    with fixed_batches(store, job) as runs:
         for run in (run for run in runs if _destination(logger) not in run["sent"]):
             if results := store.results(replace(job, seeds=run["seeds"])):
                 send(job_run(job, results), store.folder, logger)
@@ -82,10 +81,8 @@ def log_job(store: Store, job: Job, logger: Logger) -> None:
 def log_summaries(folder: Path, chapters: Sequence[Chapter], logger: Logger) -> None:
     """One run for each experiment whose results changed. Offline, it replaces the earlier one."""
     for chapter in (chapter for chapter in chapters if len(chapter.frame) and logger["mode"] != "disabled"):
-        run, ledger = (
-            summary_run(chapter, folder),
-            _ledger(Store(folder), digest([chapter.experiment, _destination(logger)])),
-        )
+        run = summary_run(chapter, folder)
+        ledger = _ledger(Store(folder), digest([chapter.experiment, _destination(logger)]))
         with locked([ledger]):
             earlier = (read_record(ledger) or {}).get("id")
             if earlier != run.id:

@@ -8,9 +8,10 @@ import torch
 from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 
-from crossres.nn.filter_conv import FilterConv, NodeLinear, Operator, Operators
+from crossres.nn.baselines.decoupled import Decoupled
+from crossres.nn.filter_conv import FilterConv, Operator, Operators
 from crossres.nn.graphs import Graphs, bank, normalised
-from crossres.nn.network import Network, check_count
+from crossres.nn.network import check_count
 from crossres.nn.sparse import dropout
 
 
@@ -46,22 +47,20 @@ def _horner(coefficients: Tensor, operator: Operator, x: Tensor) -> Tensor:
     return out
 
 
-class BernNet(Network):
+class BernNet(Decoupled):
     """A learned Bernstein polynomial in every layer, or with ``decoupled`` only in the last, after an MLP.
 
     On a large graph, the decoupled form with dropout also drops half of what it propagates, as He et al. do.
     """
 
-    def __init__(self, order: int = 3, decoupled: bool = False, **network: Any) -> None:
+    def __init__(self, order: int = 3, **network: Any) -> None:
         check_count("order", order)
         self.order = order
-        self.plain_layers = network.get("num_layers", 2) - 1 if decoupled else 0
         super().__init__(**network)
 
-    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
-        if depth < self.plain_layers:
-            return NodeLinear(in_channels, out_channels)
-        return BernConv(in_channels, out_channels, self.order, 0.5 if self.plain_layers and self.dropout else 0)
+    def propagating_layer(self, in_channels: int, out_channels: int) -> nn.Module:
+        after_mlp = self.decoupled and self.num_layers > 1
+        return BernConv(in_channels, out_channels, self.order, 0.5 if after_mlp and self.dropout else 0)
 
     def operators(self, graphs: Graphs) -> Operators:
         step = normalised(graphs.adjacency)

@@ -6,36 +6,26 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from crossres.filters import Resolvent
-from crossres.nn.filter_conv import FilterConv, NodeLinear, Operator
+from crossres.nn.baselines.decoupled import Decoupled
+from crossres.nn.filter_conv import Operator
 from crossres.nn.graphs import Graphs, bank, degree, filter_bank
-from crossres.nn.network import Inputs, Network, check_number
+from crossres.nn.network import Inputs, check_number
 
 
-class PushNet(Network):
+class PushNet(Decoupled):
     """Propagates along a sum of personalised PageRank matrices ``alpha (I - (1 - alpha) Ahat)^-1``.
 
     Each is cut below ``threshold`` and normalised by row. They are formed densely, also for a large graph.
-    With ``decoupled``, only the last layer propagates, after an MLP.
     """
 
-    def __init__(
-        self,
-        alphas: Sequence[float] = (0.05, 0.1, 0.2),
-        threshold: float = 1e-5,
-        decoupled: bool = False,
-        **network: Any,
-    ) -> None:
+    def __init__(self, alphas: Sequence[float] = (0.05, 0.1, 0.2), threshold: float = 1e-5, **network: Any) -> None:
         for alpha in alphas:
             check_number("each alpha", alpha, 1e-6, 1)
         self.alphas, self.threshold = list(alphas), float(threshold)
-        self.plain_layers = network.get("num_layers", 2) - 1 if decoupled else 0
         super().__init__(**network)
-
-    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
-        return (NodeLinear if depth < self.plain_layers else FilterConv)(in_channels, out_channels)
 
     def prepare(self, graphs: Graphs) -> Inputs:
         # With the degrees of Ahat as node weights, PageRank is a resolvent between two scalings.
@@ -52,7 +42,7 @@ class PushNet(Network):
         return inputs | {"matrix": total} if graphs.adjacency.is_sparse else inputs
 
     def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        if self.plain_layers < len(self.convs) - 1:
+        if not self.decoupled and self.num_layers > 1:
             return super().restrict(inputs, nodes)
         x = inputs["x"]  # repeated features pass the MLP once
         rows = inputs["matrix"][nodes].unflatten(1, (x.repeat, -1)).sum(1)
