@@ -1,6 +1,8 @@
 """The command line. Each command imports what it needs only when it runs."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -18,6 +20,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # torch and PyG make a million lasting objects, which the collector would walk again and again
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     parser = argparse.ArgumentParser(prog="crossres", description="Graph networks that work across resolutions.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
