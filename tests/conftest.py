@@ -53,7 +53,8 @@ def small_file(tmp_path_factory):
 def quick(small_file):
     """Overrides for a run of a few steps."""
     data = ["data=molecules", f"data.path={small_file}", "data.target=energy", "data.name=small"]
-    return ["experiment=table1", *data, "trainer.max_epochs=3", "trainer.batch_size=16", "logger=none", "seed=0"]
+    trainer = ["trainer.max_epochs=3", "trainer.batch_size=16", "trainer.accelerator=cpu"]
+    return ["experiment=table1", *data, *trainer, "logger=none", "seed=0"]
 
 
 @pytest.fixture

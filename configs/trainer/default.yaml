@@ -6,5 +6,6 @@ weight_decay: 0.01
 
 # These do not name a result.
 accelerator: auto # auto (one GPU if there is one), cpu or gpu
+cuda_graphs: false # on a GPU, replay each step as a CUDA graph; not yet tried on one
 max_stack: 32 # the most seeds that train at once
 save_seconds: 30 # how often an unfinished training is saved

@@ -17,7 +17,7 @@ from crossres.training.graph_level import Training
 from crossres.training.settings import Settings
 
 REVISION = 1  # raise it when the same settings would give other numbers
-INCIDENTAL = ("accelerator", "max_stack", "save_seconds")  # trainer settings that change only the rounding
+INCIDENTAL = ("accelerator", "cuda_graphs", "max_stack", "save_seconds")  # these change only the rounding
 
 
 def model_settings(model: Config) -> Config:
@@ -42,10 +42,7 @@ class Setup:
             raise NotApplicable(f"{task.name} has merged hydrogens, so it cannot train at high resolution")
         self.split = Split.draw(len(task.targets), data["test_size"], data["val_size"], data["split_seed"])
         graphs, trainer = task.views[resolution], Settings(**config["trainer"])
-        self.settings = model_settings(config["model"]) | {
-            "data.checksum": task.checksum,
-            "revision": REVISION,
-        }
+        self.settings = model_settings(config["model"]) | {"data.checksum": task.checksum, "revision": REVISION}
         self.settings |= flatten({"data": {key: data[key] for key in ("test_size", "val_size", "split_seed")}})
         blueprint = Blueprint(config["model"], graphs.num_features, task.num_outputs, task.elements)
         predictor = blueprint.build()

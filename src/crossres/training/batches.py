@@ -1,7 +1,7 @@
 """Graphs prepared once, from which a batch is taken by index."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -25,6 +25,9 @@ class Chunk:
 class Batches(Protocol):
     def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
         """The graphs ``index``, which has one row for each seed, in pieces."""
+
+    def shrink(self) -> bool:
+        """Halve the largest piece from now on, if that is possible."""
 
 
 @dataclass(frozen=True)
@@ -81,30 +84,32 @@ class DenseBatches:
         entries = count * self._pair_starts[where, None] + torch.arange(value[0].numel(), device=self.device)
         self._pairs[name][0][entries] = value.flatten(1)
 
-    def per_graph(self, index: np.ndarray) -> Inputs:
+    def per_graph(self, index: np.ndarray | Tensor) -> Inputs:
         return {name: value[index] for name, value in self._graphs.items()}
 
+    def per_node(self, index: np.ndarray) -> Inputs:
+        return self._gather_nodes(*self._slots(index))
+
     def _slots(self, index: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The index on the device, and which slots of the padded graphs hold a node."""
+        """The index on the device, and which padded slots hold a node. The host knows the sizes, so it never waits."""
         where = torch.as_tensor(index).to(self.device, non_blocking=True)
         return where, torch.arange(self.sizes[index].max(), device=self.device) < self._sizes[where].unsqueeze(-1)
 
-    def per_node(self, index: np.ndarray) -> Inputs:
-        where, real = self._slots(index)
+    def _gather_nodes(self, where: Tensor, real: Tensor) -> Inputs:
         rows = self._node_starts[where].unsqueeze(-1) + torch.arange(real.shape[-1], device=self.device)
-        rows = rows.where(real, self._num_nodes).flatten()
+        rows = rows.masked_fill_(~real, self._num_nodes).flatten()
         return {name: value.index_select(0, rows).view(*real.shape, -1) for name, value in self._nodes.items()}
 
     def take(self, index: np.ndarray) -> Inputs:
         """The graphs ``index``, padded to the largest."""
-        inputs = self.per_graph(index) | self.per_node(index)
         where, real = self._slots(index)
+        inputs = self.per_graph(where) | self._gather_nodes(where, real)
         sizes, width = self._sizes[where].unsqueeze(-1), real.shape[-1]
         for name, (flat, count) in self._pairs.items():
             # Each row is read as a window of `width` entries; what runs past its end is masked.
             row_numbers = torch.arange(width * count, device=self.device)
             starts = count * self._pair_starts[where].unsqueeze(-1) + row_numbers * sizes
-            starts = starts.where(row_numbers < count * sizes, len(flat) - width)
+            starts.masked_fill_(row_numbers >= count * sizes, len(flat) - width)
             windows = flat.unfold(0, width, 1).index_select(0, starts.flatten()).view(*starts.shape, width)
             inputs[name] = windows.mul_(real.unsqueeze(-2).float()).unflatten(-2, (width, count))
         return inputs
@@ -117,6 +122,10 @@ class DenseBatches:
             else:  # one seed's large graph must not pad the other seeds' graphs
                 for seed in (slice(row, row + 1) for row in range(len(part))):
                     yield Chunk(self.take(part[seed]), part[seed], seed)
+
+    def shrink(self) -> bool:
+        self.budget = replace(self.budget, limit=self.budget.limit // 2)
+        return self.budget.limit > 0
 
 
 def _cost(widths: np.ndarray) -> np.ndarray:
@@ -144,6 +153,8 @@ class PyGBatches:
         self.graphs, self.device = [built[i] for i in index], device
 
     def chunks(self, index: np.ndarray) -> Iterator[Chunk]:
-        yield Chunk(
-            {"batch": Batch.from_data_list([self.graphs[i] for i in index[0]]).to(self.device)}, index, slice(None)
-        )
+        batch = Batch.from_data_list([self.graphs[i] for i in index[0]])
+        yield Chunk({"batch": batch.to(self.device)}, index, slice(None))
+
+    def shrink(self) -> bool:
+        return False  # a user's module may normalise over its batch

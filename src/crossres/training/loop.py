@@ -20,7 +20,10 @@ from crossres.training.checkpoint import save_tensors
 
 
 class Resumable(pl.LightningModule):
-    """A module whose step depends only on the step's number, its state and its optimisers' state."""
+    """A module whose step depends only on the step's number, its state and its optimisers' state.
+
+    Lightning's reference cycles keep it alive long after training, so its ``teardown`` should let go of the data.
+    """
 
     def __init__(self, steps: int) -> None:
         super().__init__()

@@ -57,6 +57,9 @@ class NodeClassifier(Resumable):
         self.history["val_loss"].append(stop_loss.item())
         self.trainer.should_stop = not self.observe(epoch, accuracy, stop_loss.item())
 
+    def teardown(self, stage: str) -> None:
+        del self.train_nodes, self.stop_nodes
+
     def observe(self, epoch: int, accuracy: float, loss: float) -> bool:
         """Whether training should go on."""
         if accuracy > self.best_rank[0] or loss < self.lowest_loss:

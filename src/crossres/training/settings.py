@@ -19,6 +19,7 @@ class Settings:
     weight_decay: float = 0.01
     patience: int = 100
     accelerator: str = "auto"
+    cuda_graphs: bool = False
     max_stack: int = 32
     save_seconds: float = 30
 
@@ -29,6 +30,8 @@ class Settings:
             check_number(f"trainer.{name}", getattr(self, name))
         check_choice("trainer.optimizer", self.optimizer, OPTIMISERS)
         check_choice("trainer.accelerator", self.accelerator, ["auto", "cpu", "gpu"])
+        if not isinstance(self.cuda_graphs, bool):
+            raise ValueError(f"trainer.cuda_graphs must be true or false, not {self.cuda_graphs!r}")
         if self.accelerator == "gpu" and not torch.cuda.is_available():
             raise ValueError("trainer.accelerator is gpu, but torch sees no CUDA device")
 

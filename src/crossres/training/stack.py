@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
 from crossres.nn.network import Inputs, Model
-from crossres.training.batches import Batches, Chunk
+from crossres.training.batches import Batches, Chunk, DenseBatches
 from crossres.training.loop import Resumable
 from crossres.training.optimiser import build_optimisers, rate_factor
 from crossres.training.predictor import first_seed
+from crossres.training.replay import Replayed
 from crossres.training.settings import Settings
 
 
@@ -55,21 +56,27 @@ class Stack(Resumable):
         self.register_buffer("best_loss", torch.full((len(seeds),), torch.inf))
         self.register_buffer("curves", torch.zeros(2, settings.max_epochs, len(seeds)))  # training, validation
         self._epoch, self._order = -1, [train]
+        replay = settings.cuda_graphs and targets.is_cuda and isinstance(batches, DenseBatches)
+        self._replayed = Replayed() if replay else None
 
     def configure_optimizers(self) -> Any:
         return build_optimisers(self.settings.optimizer, self.values, self.settings.lr, self.settings.weight_decay)
 
     def forward(self, chunk: Chunk) -> Tensor:
-        inputs, values = chunk.inputs, list(self.values)
+        state = dict(zip(self.names, self.values, strict=True))
         if len(chunk.index) < len(self.seeds):
-            values = [value[chunk.seeds] for value in values]
-        state = dict(zip(self.names, values, strict=True))
-        if len(chunk.index) == 1:  # without vmap, which a user's module may not allow
-            return self._call(first_seed(state), first_seed(inputs)).unsqueeze(0)
-        return vmap(self._call)(state, inputs)
+            return self._outputs({name: value[chunk.seeds] for name, value in state.items()}, chunk.inputs)
+        if self._replayed and torch.is_grad_enabled():
+            return self._replayed(self._outputs, state, chunk.inputs)
+        return self._outputs(state, chunk.inputs)
 
-    def _call(self, state: dict[str, Tensor], inputs: Inputs) -> Tensor:
-        return functional_call(self.template[0], state, (inputs,))
+    def _outputs(self, state: dict[str, Tensor], inputs: Inputs) -> Tensor:
+        def call(state: dict[str, Tensor], inputs: Inputs) -> Tensor:
+            return functional_call(self.template[0], state, (inputs,))
+
+        if len(state[self.names[0]]) == 1:  # without vmap, which a user's module may not allow
+            return call(first_seed(state), first_seed(inputs)).unsqueeze(0)
+        return vmap(call)(state, inputs)
 
     def _losses(self, chunk: Chunk) -> Tensor:
         """Each seed's summed loss over its graphs."""
@@ -78,6 +85,26 @@ class Stack(Resumable):
         if targets.is_floating_point():
             return (out - targets.take_along_dim(where.unsqueeze(-1), 1)).abs().sum((1, 2))
         return F.cross_entropy(out.mT, targets.gather(1, where), reduction="none").sum(1)
+
+    def _total_loss(self, index: np.ndarray) -> Tensor:
+        """The same for the graphs ``index``, leaving the gradients of their mean if those are enabled."""
+        total = torch.zeros_like(self.best_loss)
+        for chunk in self.batches.chunks(index):
+            losses = self._losses(chunk)
+            if torch.is_grad_enabled():
+                (losses.sum() / index.shape[1]).backward()
+            total[chunk.seeds] += losses.detach()
+        return total
+
+    def _within_memory(self, index: np.ndarray) -> Tensor:
+        """``_total_loss``, in ever smaller chunks until they fit the GPU."""
+        while True:
+            try:
+                return self._total_loss(index)
+            except torch.OutOfMemoryError:
+                if not self.batches.shrink():
+                    raise
+                self.zero_grad()
 
     def _batch(self, epoch: int, number: int) -> np.ndarray:
         if epoch != self._epoch:
@@ -90,11 +117,7 @@ class Stack(Resumable):
         epoch, number = divmod(step, self.steps_per_epoch)
         if len(self.seeds) == 1:  # dropout is then the same after a restart
             torch.manual_seed(self.seeds[0] * 1_000_003 + step)
-        batch = self._batch(epoch, number)
-        for chunk in self.batches.chunks(batch):
-            losses = self._losses(chunk)
-            (losses.sum() / batch.shape[1]).backward()
-            self.curves[0, epoch, chunk.seeds] += losses.detach() / self.train_index.shape[1]
+        self.curves[0, epoch] += self._within_memory(self._batch(epoch, number)) / self.train_index.shape[1]
         for optimiser in self.trainer.optimizers:
             optimiser.param_groups[0]["lr"] = self.settings.lr * rate_factor(step, self.steps)
             optimiser.step()
@@ -107,13 +130,15 @@ class Stack(Resumable):
         self.template[0].eval()
         loss = self.curves[1, epoch]
         for part in np.array_split(self.val_index, math.ceil(self.val_index.shape[1] / 1024), axis=1):
-            for chunk in self.batches.chunks(part):
-                loss[chunk.seeds] += self._losses(chunk) / self.val_index.shape[1]
+            loss += self._within_memory(part) / self.val_index.shape[1]
         self.template[0].train()
         better = loss < self.best_loss
         self.best_loss = loss.where(better, self.best_loss)
         for best, value in zip(self.best, self.values, strict=True):
             best.copy_(value.where(better.view(-1, *[1] * (value.ndim - 1)), best))
+
+    def teardown(self, stage: str) -> None:
+        del self.batches, self._replayed
 
     def unstack(self, networks: Sequence[Model]) -> None:
         """Give each network the weights of its best epoch."""
