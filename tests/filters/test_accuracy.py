@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from scipy.linalg import expm
 from scipy.sparse.csgraph import connected_components
 
 from crossres.filters import Heat, Resolvent, SolverError
@@ -146,3 +147,14 @@ def test_the_back_end_follows_size_and_stiffness(Graph):
     assert Graph.random(50).laplacian().backend(Heat()) == "dense"
     for heavy, backend in [(1, "polynomial"), (1e6, "factor")]:
         assert Graph.random(5000, heavy, edges=grid(50, 100)).laplacian().backend(Heat()) == backend
+
+
+@pytest.mark.parametrize("kind", ["undirected", "in"])
+def test_renumbering_and_blocks_of_columns_change_nothing(Graph, kind, monkeypatch):
+    graph, x = Graph.random(300, 30.0, kind), torch.randn(300, 37, dtype=torch.float64)
+    expected = torch.from_numpy(expm(-graph.laplacian().matrix.toarray())) @ x
+    monkeypatch.setattr("crossres.filters.system.FAR_APART", 1)
+    monkeypatch.setattr("crossres.filters.autograd.BLOCK", 1)
+    operator = graph.laplacian(backend="polynomial")
+    assert graph.error(operator.heat(x), expected, x) < 1e-6
+    assert vars(operator._engine.system)["localised"]

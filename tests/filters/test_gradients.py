@@ -89,6 +89,7 @@ def test_torch_func_maps_and_differentiates_features(Graph, f, kind, size):
     found = torch.func.vmap(torch.func.grad(loss))(stack)
     expected = [torch.autograd.grad(loss(x), x)[0] for x in stack.requires_grad_()]
     torch.testing.assert_close(found, torch.stack(expected), atol=1e-5, rtol=0)
+    torch.testing.assert_close(torch.func.jacfwd(loss)(stack[0].detach()), expected[0], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("f", [Resolvent(), Heat()])

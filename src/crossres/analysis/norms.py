@@ -13,6 +13,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from torch import Tensor
 
 from crossres.filters import Filter
+from crossres.filters.bases import check_filter
 from crossres.graph import Laplacian
 
 EXACT_NODES = 400
@@ -50,6 +51,7 @@ def evaluate(f: Filter, z: np.ndarray) -> np.ndarray:
 
 def filter_operator(f: Filter, graph: Laplacian) -> LinearOperator:
     """``f(L)`` in orthonormal coordinates."""
+    check_filter(f)
     if not graph.directed and graph.num_nodes <= EXACT_NODES:  # one decomposition serves a whole curve
         values, vectors = _eigenpairs(graph)
         rounding = np.finfo(float).eps * values[-1]

@@ -12,6 +12,8 @@ from crossres.filters.system import System
 
 # Under torch.func every new tensor is wrapped, and could be neither read by SciPy nor kept for later.
 outside_transforms = torch._C._DisableFuncTorch
+BLOCK = 2**20  # entries that are filtered at once, in multiples of 16 columns: the work then stays in the cache
+FEATURES_ONLY = "create_graph and torch.func cover features, not weights, shift or time"
 
 
 class Plan(Protocol):
@@ -54,16 +56,22 @@ class Filtered(torch.autograd.Function):
     def forward(*inputs: Any) -> Tensor:  # torch inspects the signature in every call, at a cost for each name
         x, _, _, plan, _ = inputs
         with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
-            return plan.apply(x.detach().contiguous())
+            width = 16 * max(1, BLOCK // (16 * len(x)))
+            if x.shape[1] <= width:
+                return plan.apply(x.detach().contiguous())
+            return torch.cat([plan.apply(part.contiguous()) for part in x.detach().split(width, 1)], 1)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         x, _, _, ctx.plan, ctx.adjoint = inputs
+        ctx.set_materialize_grads(False)
         if any(ctx.needs_input_grad[1:]):
             ctx.save_for_backward(x, output.clone())  # a copy, so that callers may write into the output
 
     @staticmethod
-    def backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad_y: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad_y is None:
+            return (None,) * 5
         plan, adjoint = ctx.plan, ctx.adjoint()
         weigh = plan.system.weigh  # the transpose of f(L) is M f(L*) M^-1
         grad_x = weigh(Filtered.apply(weigh(grad_y, -1), None, None, adjoint, lambda: plan))
@@ -71,10 +79,17 @@ class Filtered(torch.autograd.Function):
         if not (entries or parameters):
             return grad_x, None, None, None, None
         if torch.is_grad_enabled():
-            raise NotImplementedError("create_graph and torch.func cover features, not weights, shift or time")
+            raise NotImplementedError(FEATURES_ONLY)
         tensors = (tensor.contiguous() for tensor in (*ctx.saved_tensors, grad_y, grad_x))
         grad_entries, grad_parameters = plan.sensitivities(adjoint, *tensors, entries)
         return grad_x, grad_entries, grad_parameters if parameters else None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> Tensor:
+        x, *others = tangents
+        if any(tangent is not None for tangent in others):
+            raise NotImplementedError(FEATURES_ONLY)
+        return Filtered.apply(x, None, None, ctx.plan, ctx.adjoint)
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[Any, ...], x: Tensor, *rest: Any) -> tuple[Tensor, int]:

@@ -135,6 +135,11 @@ def heat_basis(times: Iterable[float] = (1.0, 2.0)) -> list[Filter]:
     return [Heat(t) for t in times]
 
 
+def check_filter(f: object) -> None:
+    if not isinstance(f, Filter):
+        raise ValueError(f"f must be a crossres.filters.Filter, got {type(f).__name__}")
+
+
 def number(value: object, name: str = "value") -> float:
     """A filter's parameter as a plain float."""
     if isinstance(value, Tensor) and value.numel() == 1 and not value.is_complex():

@@ -22,6 +22,7 @@ BACKENDS = ("auto", "dense", "polynomial", "factor", "iterative")
 TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
 SMALL = 256  # up to this many nodes, the dense back end is used, and float64 gets SMALL_TOLERANCE
 SMALL_TOLERANCE = 1e-10
+CHEAP_FACTORS = 20_000  # up to this many nodes, a few solves repay sparse factors
 SOLVE_COST = 32  # a linear solve costs about as much as this many sparse products
 SERIES_SOLVES = 16  # the usual length of a series in the resolvent
 MAX_SOLVES = 700
@@ -122,6 +123,8 @@ class Engine:
         return expand(f, system.bound, system.symmetric, tol / system.growth, max_degree) if max_degree else None
 
     def _resolvent_polynomial(self, shift: float, tol: float) -> Expansion | None:
+        if self.backend == "auto" and self.system.size <= CHEAP_FACTORS and self._method == "factor":
+            return None
         f, scaled = Resolvent(shift), tol * max(1.0, 1 / shift)
         found = self.expansions.fetch((f, tol), lambda: self._polynomial(f, scaled, self._max_products(1)))
         if found is None and self.backend == "polynomial":

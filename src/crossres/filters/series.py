@@ -12,6 +12,7 @@ from crossres.filters.solver import Solver
 from crossres.filters.system import EPS, SolverError, System
 
 State = tuple[Tensor, Tensor]
+LONG = 32  # more products than this repay renumbering the nodes
 
 
 class Series:
@@ -21,7 +22,7 @@ class Series:
     """
 
     def __init__(self, system: System, expansion: Expansion, solver: Solver | None = None) -> None:
-        self.system, self.solver = system, solver
+        self.system, self.expansion, self.solver = system, expansion, solver
         self.coefficients: list[float] = expansion.coefficients.tolist()
         self.degree = expansion.degree
         # An error in v_k reaches term j magnified at most j - k + 1 times, so late solves may be rough.
@@ -31,6 +32,9 @@ class Series:
         self.single = EPS[torch.float32] * influence[0] * max(1, self.degree / 16) <= expansion.error
 
     def apply(self, x: Tensor) -> Tensor:
+        if self.solver is None and self.degree > LONG and self.system.localised:
+            system, there, back = self.system.localised
+            return Series(system, self.expansion).apply(x.index_select(0, there)).index_select(0, back)
         start = x if self.single else x.double()
         out = start * self.coefficients[0]
         state = torch.zeros_like(start), start.clone()

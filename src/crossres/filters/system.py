@@ -3,17 +3,19 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
 T = TypeVar("T")
 EPS = {dtype: torch.finfo(dtype).eps for dtype in (torch.float32, torch.float64)}
+FAR_APART = 2048  # beyond this mean distance between an entry and the diagonal, products miss the cache
 
 
 class SolverError(RuntimeError):
@@ -126,6 +128,17 @@ class System:
     def contraction(self) -> Sparse:
         """``I - 2 L / bound``, whose spectrum lies in the unit disc."""
         return Sparse(self.shifted(-self.bound / 2) * (-2 / self.bound))
+
+    @cached_property
+    def localised(self) -> "tuple[System, Tensor, Tensor] | None":
+        """If neighbours lie far apart in memory: the system renumbered, and the orders that lead there and back."""
+        if np.abs(self.rows - self.cols).sum(dtype=float) <= FAR_APART * len(self.rows):
+            return None
+        order = reverse_cuthill_mckee(self.matrix, symmetric_mode=self.symmetric).astype(np.int64)
+        new = np.argsort(order)
+        system = replace(self, rows=new[self.rows], cols=new[self.cols], mass=self.mass[order])
+        system.bound, system.localised = self.bound, None
+        return system, torch.from_numpy(order), torch.from_numpy(new)
 
     @cached_property
     def uniform(self) -> bool:

@@ -67,6 +67,8 @@ class Laplacian(CharacteristicOperator):
     @classmethod
     def from_data(cls, data: Any, degree: str = "in", **options: Any) -> Self:
         """The Laplacian of a PyG ``Data`` or ``Batch``, with ``edge_weight`` and ``node_weight`` if present."""
+        if not hasattr(data, "edge_index"):
+            raise ValueError(f"expected a PyG Data or Batch, got {type(data).__name__}")
         edge_index = torch.empty(2, 0, dtype=torch.long) if data.edge_index is None else data.edge_index
         edge_weight, node_weight = getattr(data, "edge_weight", None), getattr(data, "node_weight", None)
         return cls(edge_index, edge_weight, node_weight, data.num_nodes, degree, **options)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from crossres.filters import Filter, Heat, Resolvent
+from crossres.filters.bases import check_filter
 from crossres.filters.engine import BACKENDS, Engine
 from crossres.filters.system import System
 from crossres.graph.checks import checked_index, checked_values
@@ -125,8 +126,7 @@ class CharacteristicOperator:
         Raises:
             SolverError: If the result cannot be brought within the tolerance.
         """
-        if not isinstance(f, Filter):
-            raise ValueError(f"f must be a crossres.filters.Filter, got {type(f).__name__}")
+        check_filter(f)
         if not isinstance(x, Tensor) or not x.is_floating_point():
             raise ValueError(f"x must be a floating-point tensor, got {getattr(x, 'dtype', type(x).__name__)}")
         if x.shape[:1] != (self.num_nodes,):
@@ -136,8 +136,10 @@ class CharacteristicOperator:
             )
         if x.numel() == 0:
             return x.clone()
-        columns = x.to("cpu", torch.promote_types(x.dtype, torch.float32)).reshape(self.num_nodes, -1)
-        return self._engine.apply(f, columns, self._tracked_weights()).reshape(x.shape).to(x.device, x.dtype)
+        if x.ndim != 2:
+            return self.apply(f, x.reshape(self.num_nodes, -1)).reshape(x.shape)
+        columns = x.to("cpu", torch.promote_types(x.dtype, torch.float32))
+        return self._engine.apply(f, columns, self._tracked_weights()).to(x.device, x.dtype)
 
     def backend(self, f: Filter, dtype: torch.dtype = torch.float64) -> str:
         """The back end that ``apply`` takes for this filter and features of this type."""
@@ -176,7 +178,10 @@ class CharacteristicOperator:
 
 def is_symmetric(matrix: sp.csr_array, source: Tensor | None) -> bool:
     """Whether each entry equals its mirror image, up to the rounding of the tensor that it came from."""
-    difference = abs(matrix - matrix.T)
+    mirror = matrix.T.tocsr()
+    if all(np.array_equal(getattr(matrix, part), getattr(mirror, part)) for part in ("indptr", "indices", "data")):
+        return True
+    difference = abs(matrix - mirror)
     return not difference.nnz or bool((difference - 4 * _precision(source) * abs(matrix)).max() <= 0)
 
 

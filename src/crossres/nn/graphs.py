@@ -102,16 +102,16 @@ def bank(*matrices: Tensor) -> Operators:
     return [SparseMatrix.from_coo(m) if m.is_sparse else m.float().matmul for m in matrices]
 
 
-def laplacian_of(adjacency: Tensor, node_weight: Tensor) -> Laplacian:
+def laplacian_of(adjacency: Tensor, node_weight: Tensor, backend: str = "auto") -> Laplacian:
     """The Laplacian of one graph."""
     edges = adjacency.to_sparse().coalesce()
-    return Laplacian(edges.indices().flip(0), edges.values(), node_weight, len(node_weight))
+    return Laplacian(edges.indices().flip(0), edges.values(), node_weight, len(node_weight), backend=backend)
 
 
-def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter]) -> Operators:
-    """``f(L)`` for each filter, with ``L = M^-1 (D - A)``."""
+def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter], backend: str = "auto") -> Operators:
+    """``f(L)`` for each filter, with ``L = M^-1 (D - A)``. ``backend`` is that for a large graph."""
     if adjacency.is_sparse:
-        laplacian = laplacian_of(adjacency, node_weight)
+        laplacian = laplacian_of(adjacency, node_weight, backend)
         return [partial(f.apply, laplacian) for f in filters]
     # Directed graphs have no orthogonal eigenvectors. An undirected one's two directions may differ by rounding.
     if not torch.allclose(adjacency, adjacency.mT, rtol=1e-12, atol=0):

@@ -10,7 +10,7 @@ from crossres.nn.network import Network
 
 
 class LTFNetwork(Network):
-    """``X' = relu(sum_k psi_k(L) X W_k + b)`` for any filters ``psi_k``."""
+    """``X' = relu(sum_k psi_k(L) X W_k + b)`` for any filters ``psi_k``. Other arguments are ``Network``'s."""
 
     def __init__(self, filters: Sequence[Filter], **network: Any) -> None:
         if not filters:

@@ -42,13 +42,17 @@ class ResolvNet(LTFNetwork):
 
     def operators(self, graphs: Graphs) -> Operators:
         c = self.scale * (self.norm or laplacian_norm(graphs))
-        return filter_bank(graphs.adjacency * (1 / c), graphs.node_weight, self.filters)
+        backend = "factor" if self._by_rows(graphs) else "auto"  # thousands of solves repay any factorisation
+        return filter_bank(graphs.adjacency * (1 / c), graphs.node_weight, self.filters, backend)
+
+    def _by_rows(self, graphs: Graphs) -> bool:
+        """With one layer, a node's output needs only its row of each filter. Rows make training free of solves."""
+        return isinstance(graphs.x, SparseMatrix) and len(self.convs) == 1
 
     def prepare(self, graphs: Graphs) -> Inputs:
         inputs = super().prepare(graphs)
-        if isinstance(x := graphs.x, SparseMatrix) and len(self.convs) == 1:
-            # With one layer, a node's output needs only its row of each filter. Rows make training free of solves.
-            columns = torch.eye(x.shape[0]).repeat(x.repeat, 1)
+        if self._by_rows(graphs):
+            columns = torch.eye(graphs.x.shape[0]).repeat(graphs.x.repeat, 1)
             pairs = zip(self.filters, inputs["operators"], strict=True)
             inputs["matrices"] = [None if f.at_infinity == 1 else operator(columns) for f, operator in pairs]
         return inputs

@@ -30,7 +30,7 @@ class PushNet(Decoupled):
     def prepare(self, graphs: Graphs) -> Inputs:
         # With the degrees of Ahat as node weights, PageRank is a resolvent between two scalings.
         weight, shifts = degree(graphs.adjacency) + 1, [alpha / (1 - alpha) for alpha in self.alphas]
-        resolvents = filter_bank(graphs.adjacency, weight, [Resolvent(shift) for shift in shifts])
+        resolvents = filter_bank(graphs.adjacency, weight, [Resolvent(shift) for shift in shifts], backend="factor")
         root = weight.sqrt().unsqueeze(-1)
         total = torch.zeros(graphs.adjacency.shape, dtype=torch.float32 if graphs.adjacency.is_sparse else root.dtype)
         for k, shift in enumerate(shifts):
