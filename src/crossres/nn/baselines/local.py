@@ -1,5 +1,8 @@
 """One-hop baselines: the shared layer with a choice of operators. ``S`` is ``D^-1/2 A D^-1/2``."""
 
+from typing import Any
+
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossres.nn.filter_conv import FilterConv, Operators
@@ -66,7 +69,10 @@ class GINConv(nn.Module):
         self.rest = nn.Sequential(nn.LayerNorm(hidden_channels), nn.ReLU(), nn.Linear(hidden_channels, out_channels))
 
     def forward(self, x: Tensor, operators: Operators) -> Tensor:
-        return self.rest(self.first(x, operators))
+        rest: Any = self.rest  # spelt out, since under vmap the modules would copy their outputs
+        norm, _, linear = rest
+        hidden = (F.layer_norm(self.first(x, operators), norm.normalized_shape) * norm.weight).add_(norm.bias)
+        return (hidden.relu_() @ linear.weight.T).add_(linear.bias)
 
 
 class GIN(LocalNetwork):
