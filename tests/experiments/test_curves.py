@@ -31,3 +31,8 @@ def test_torus(run):
     base = ["experiment=torus", "experiment.grids=[8,16]", "logger=none", "seed=0"]
     left = ends(run("model=ltf_exp,gcn", base=base), "grid", "node_distance")
     assert left["ltf_exp"] == pytest.approx(0.5, abs=0.1) and left["gcn"] > 1
+
+
+def test_the_torus_embedding_converges_beyond_float32(run):
+    results = run("model=gin", base=["experiment=torus", "experiment.grids=[16,64]", "logger=none", "seed=0"])
+    assert ends(results, "grid", "distance")["gin"] == pytest.approx(1 / 16, rel=0.1)

@@ -14,7 +14,7 @@ from crossres.nn.network import Network, check_count
 from crossres.store import Job, Result, Store
 from crossres.training.checkpoint import Blueprint
 
-REVISION = 1
+REVISION = 2
 
 
 def plan(config: Config) -> Job:
@@ -43,8 +43,8 @@ def _response(network: Network, side: int) -> tuple[Tensor, Tensor]:
     graph = torus(side)
     graph.x = torch.zeros(side**2, 1).index_fill(0, torch.tensor(0), 1 / graph.node_weight[0].item())
     inputs = network.prepare(Graphs.large(graph))
-    features = network.encode(inputs)
-    return features.unflatten(0, (side, side)), network.pool(features, inputs["weight"].float())
+    features = network.encode(inputs).double()  # a float32 sum over all nodes would hide their convergence
+    return features.unflatten(0, (side, side)), network.pool(features, inputs["weight"])
 
 
 def run(config: Config, seeds: list[int], store: Store) -> Iterator[Result]:
