@@ -9,6 +9,7 @@ defaults:
   - optional layout: ${level}/${model} # adapts a model to the level
   - optional tuned: ${level}/${data}/${model} # what tuning chose
   - experiment: ???
+  - optional adapted: ${experiment}/${model} # what an experiment changes in one model
 
 seed: 0 # a number, or a list that trains in one job
 output_dir: outputs/${experiment.name}

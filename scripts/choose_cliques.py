@@ -1,7 +1,7 @@
 """Write the best settings of a tuning sweep to ``configs/tuned/nodes``: ``choose_cliques.py OUTPUT_DIR``.
 
 Only accuracy on the tuning nodes is read. The smallest ``k`` decides all settings; each other ``k`` that was
-swept decides ResolvNet's scale there.
+swept decides ResolvNet's scale there, and the others keep theirs.
 """
 
 import sys
@@ -27,9 +27,11 @@ def main(store: Store) -> None:
         best = {k: max(by_k[k], key=lambda trial: trial[0])[1].settings for k in sorted(by_k)}
         first = best[min(best)]
         chosen = {key: first[f"model.{key}"] for key in ("hidden_channels", "dropout")}
-        if model == "resolvnet":
-            chosen |= {"shift": first["model.shift"], "scale": {k: own["model.scale"] for k, own in best.items()}}
         path = TUNED / dataset / f"{model}.yaml"
+        if model == "resolvnet":
+            scales = yaml.safe_load(path.read_text())["model"]["scale"] if path.exists() else {}
+            scales |= {k: own["model.scale"] for k, own in best.items()}
+            chosen |= {"shift": first["model.shift"], "scale": scales}
         path.parent.mkdir(parents=True, exist_ok=True)
         text = yaml.safe_dump({"model": chosen, "trainer": {"weight_decay": first["trainer.weight_decay"]}})
         path.write_text(f"# @package _global_\n{text}")

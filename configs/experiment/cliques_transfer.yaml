@@ -1,5 +1,5 @@
 # @package _global_
-# Train at k = 1 and test at every k, with nothing tuned again and no identity term.
+# Train at k = 1 and test at every k, with nothing tuned again.
 defaults:
   - override /level: nodes
   - override /data: cora
@@ -7,8 +7,6 @@ defaults:
 
 experiment:
   transfer_to: [1, 2, 3, 4, 5]
-model:
-  powers: [1]
 seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 
 hydra:

@@ -47,7 +47,7 @@ def test_splits_and_expansion(data):
 @pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet", "gcn", "gat", "sage", "lanczos"])
 def test_restricting_to_some_nodes_changes_none_of_them(data, name):
     model = cliques._blueprint(Grid(BASE).config([*BASE, f"model={name}"]), data).build().network.eval()
-    inputs, nodes = cliques._single(model.prepare(cliques.expanded(data, 2))), torch.tensor([5, 1700, 3])
+    inputs, nodes = cliques._single(model.prepare(cliques.expanded(data, 3))), torch.tensor([5, 1700, 3, 3300])
     torch.testing.assert_close(model(model.restrict(inputs, nodes)), model(inputs)[nodes], atol=1e-4, rtol=1e-4)
 
 
@@ -73,3 +73,15 @@ def test_tuning_never_reports_test_nodes_and_transfer_trains_once(data, run):
     )
     assert results["variant"].str.contains("powers=[1]", regex=False).all()
     assert results["k"].tolist() == [1, 1, 2, 2] and results["value"].min() > 75
+
+
+def test_a_baseline_with_a_bare_config_takes_the_transfer_test(data, run, tmp_path):
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/bare.yaml").write_text("name: bare\narchitecture: GCN\n")
+    overrides = [
+        f"--config-dir={tmp_path}",
+        "experiment=cliques_transfer",
+        "model=bare",
+        "experiment.transfer_to=[1,2]",
+    ]
+    assert run(*overrides, base=BASE)["k"].tolist() == [1, 1, 2, 2]

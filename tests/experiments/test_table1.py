@@ -133,6 +133,8 @@ def test_a_result_records_what_made_it(run, tmp_path):
         ("seed=-1", "seed must be a whole number"),
         ("data.target=enrgy", "only: smiles, energy"),
         ("data.test_size=1500", "60 graphs are too few"),
+        ("data.kind=mini", "choose data from qm7, demo"),
+        ("~data.split_seed", "needs split_seed"),
         ("logger.mode=onlin", "choose from offline, online"),
         ("experiment=table2", "choose from ablation, cliques"),
     ],

@@ -14,7 +14,8 @@ from crossres.experiments.job import Config, NotApplicable, flatten, seeds_of
 from crossres.experiments.trained import model_settings
 from crossres.nn.closed_form import ClosedForm
 from crossres.nn.graphs import Graphs
-from crossres.nn.network import Inputs, Model, check_count
+from crossres.nn.network import Inputs, Model, Network, check_count
+from crossres.nn.registry import ARCHITECTURES
 from crossres.nn.resolvnet import ResolvNet, laplacian_norm
 from crossres.nn.sparse import SparseMatrix
 from crossres.store import Job, Result, Store
@@ -53,7 +54,8 @@ def _model(config: Config) -> Config:
     for name, value in model.items():
         if isinstance(value, dict) and all(isinstance(key, int) for key in value):
             model[name] = value[min(value, key=lambda key: abs(key - k))]
-    return model | {"readout": "none"} if "readout" in model else model
+    pools = "readout" in model or issubclass(ARCHITECTURES.get(model.get("architecture", ""), Model), Network)
+    return model | {"readout": "none"} if pools else model
 
 
 def _blueprint(config: Config, data: CitationGraph) -> Blueprint:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import lru_cache
 from importlib.resources import files
@@ -20,31 +21,39 @@ from crossres.nn.network import check_choice
 from crossres.nn.pyg_module import locate
 from crossres.store import digest
 
-KINDS = ("qm7", "demo", "molecules", "graphs")
 READER_REVISION = 1  # raise it when a file's molecules would be read differently
 
 
 def load_task(data: Config) -> Task:
-    if data.get("kind") not in KINDS:
-        raise ValueError(f"{data.get('name')} has no two resolutions; choose data from {', '.join(KINDS)}")
-    path = Path(str(data["path"])).expanduser() if data["kind"] == "molecules" else None
-    return _load(json.dumps(data), path, path.stat().st_mtime_ns if path else 0)
+    if data.get("kind") not in LOADERS:
+        raise ValueError(f"{data.get('name')} has no two resolutions; choose data from {', '.join(LOADERS)}")
+    return _load(json.dumps(data), _path(data).stat().st_mtime_ns if data["kind"] == "molecules" else 0)
 
 
 @lru_cache(maxsize=2)
-def _load(text: str, path: Path | None, modified: int) -> Task:
+def _load(text: str, modified: int) -> Task:
     data = json.loads(text)
-    if path:
-        target = str(data["target"])
-        return _from_file(path, target, str(data["name"] or f"{path.stem}:{target}"), str(data["unit"]))
-    if data["kind"] == "demo":
-        bundled = Path(str(files("crossres.datasets") / "demo_molecules.extxyz.gz"))
-        return _from_file(bundled, "energy", data["name"], "kcal/mol")
-    if data["kind"] == "graphs":
-        check_choice("data.task", data["task"], ["regression", "classification"])
-        name, classify = str(data["name"] or data["source"]), data["task"] == "classification"
-        return graph_task(name, str(data["unit"]), locate(data["source"])(), classify)
-    return load_qm7()
+    return LOADERS[data["kind"]](data)
+
+
+def _path(data: Config) -> Path:
+    return Path(str(data["path"])).expanduser()
+
+
+def _demo(data: Config) -> Task:
+    bundled = Path(str(files("crossres.datasets") / "demo_molecules.extxyz.gz"))
+    return _from_file(bundled, "energy", data["name"], "kcal/mol")
+
+
+def _molecules(data: Config) -> Task:
+    path, target = _path(data), str(data["target"])
+    return _from_file(path, target, str(data["name"] or f"{path.stem}:{target}"), str(data["unit"]))
+
+
+def _graphs(data: Config) -> Task:
+    check_choice("data.task", data["task"], ["regression", "classification"])
+    name, classify = str(data["name"] or data["source"]), data["task"] == "classification"
+    return graph_task(name, str(data["unit"]), locate(data["source"])(), classify)
 
 
 def _from_file(path: Path, target: str, name: str, unit: str) -> Task:
@@ -57,3 +66,11 @@ def _from_file(path: Path, target: str, name: str, unit: str) -> Task:
     arrays = cached(f"molecules-{digest([content, path.suffixes, target, READER_REVISION])}", read)
     targets = arrays.pop("targets")
     return Molecules(**arrays).task(name, unit, targets)
+
+
+LOADERS: dict[str, Callable[[Config], Task]] = {  # by `data.kind`
+    "qm7": lambda data: load_qm7(),
+    "demo": _demo,
+    "molecules": _molecules,
+    "graphs": _graphs,
+}

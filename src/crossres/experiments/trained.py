@@ -17,6 +17,7 @@ from crossres.training.graph_level import Training
 from crossres.training.settings import Settings
 
 REVISION = 1  # raise it when the same settings would give other numbers
+SPLIT = ("test_size", "val_size", "split_seed")
 INCIDENTAL = ("accelerator", "cuda_graphs", "max_stack", "save_seconds")  # these change only the rounding
 
 
@@ -37,13 +38,15 @@ class Setup:
         data, resolution = config["data"], config["protocol"]["train"]
         check_choice("protocol.train", resolution, ["high", "low"])
         self.task = task = load_task(data)
+        if missing := [key for key in SPLIT if key not in data]:
+            raise ValueError(f"the config of {task.name} needs {', '.join(missing)}, as in configs/data/qm7.yaml")
         check_count("data.split_seed", data["split_seed"], least=0)
         if resolution not in task.views:
             raise NotApplicable(f"{task.name} has merged hydrogens, so it cannot train at high resolution")
-        self.split = Split.draw(len(task.targets), data["test_size"], data["val_size"], data["split_seed"])
+        self.split = Split.draw(len(task.targets), *(data[key] for key in SPLIT))
         graphs, trainer = task.views[resolution], Settings(**config["trainer"])
         self.settings = model_settings(config["model"]) | {"data.checksum": task.checksum, "revision": REVISION}
-        self.settings |= flatten({"data": {key: data[key] for key in ("test_size", "val_size", "split_seed")}})
+        self.settings |= flatten({"data": {key: data[key] for key in SPLIT}})
         blueprint = Blueprint(config["model"], graphs.num_features, task.num_outputs, task.elements)
         predictor = blueprint.build()
         solved = isinstance(predictor.network, ClosedForm)

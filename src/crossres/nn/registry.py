@@ -14,7 +14,7 @@ from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
 
-ARCHITECTURES: dict[str, Callable[..., Model]] = {
+ARCHITECTURES: dict[str, type[Model]] = {
     **{name: getattr(baselines, name) for name in baselines.__all__},
     "AtomCounts": AtomCounts,
     "FGSDRidge": FGSDRidge,
