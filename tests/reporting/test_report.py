@@ -36,6 +36,15 @@ def test_names_stay_text(tmp_path):
     assert pd.read_csv(tmp_path / "results.csv")["model"].str.startswith("'=").all()
 
 
+def test_an_unknown_experiment_keeps_its_values_and_stops_no_other(tmp_path, capsys):
+    store_table(tmp_path, {"gcn": (1, 2)})
+    (known,) = Store(tmp_path).results(Store(tmp_path).jobs()[0])
+    Store(tmp_path).save(Job("ring", "ring", "gcn", {}, [0]), known)
+    assert main(["report", str(tmp_path)]) == 0
+    assert "no tables for ring" in capsys.readouterr().out
+    assert set(pd.read_csv(tmp_path / "results.csv")["experiment"]) == {"ring", "table1"}
+
+
 def test_an_empty_folder_and_a_later_format_are_refused(tmp_path, capsys):
     assert main(["report", str(tmp_path)]) == 1
     store_table(tmp_path, {"gcn": (1, 2)})

@@ -25,8 +25,9 @@ def section(results: pd.DataFrame) -> Section:
         plot_curves(axis, rows, "k")
         axis.set(title=literal(dataset), xlabel="Clique size k", ylabel=f"{quantity} in %", xticks=rows["k"].unique())
         title = f"{dataset}: {quantity.lower()} in %, mean and 95% bootstrap interval"
-        notes = ["Published: read off the plot of Koke et al. 2026."]
-        section.tables.append(Table(f"cliques-{dataset}", title, _cells(dataset, rows), notes))
+        cells = _cells(dataset, rows) if tested else _cells(dataset, rows).iloc[:, :-1]  # the paper's are test figures
+        notes = ["Published: read off the plot of Koke et al. 2026."] if tested else []
+        section.tables.append(Table(f"cliques-{dataset}", title, cells, notes))
         section.verdicts.extend(_verdicts(dataset, rows) if tested else [])
     if tested:
         shared_legend(figure, 2 * len(axes))
@@ -40,7 +41,7 @@ def _cells(dataset: str, rows: pd.DataFrame) -> pd.DataFrame:
         points = own.groupby("k")["value"]
         line = {"Model": label(model, variant), "Runs": "/".join(map(str, points.size().unique()))}
         for k, values in points:
-            text = "{:.1f} ({:.1f} to {:.1f})".format(values.mean(), *interval(values))
+            text = f"{values.mean():.1f}" + (" ({:.1f} to {:.1f})".format(*interval(values)) if len(values) > 1 else "")
             line[f"k = {k}"] = f"{values.isna().sum()} diverged" if values.isna().any() else text
         published = None if variant else PUBLISHED.get((dataset, model))
         lines.append(line | {"Published, k = 1 → 5": "{} → {}".format(*published) if published else ""})
@@ -63,7 +64,6 @@ def _verdicts(dataset: str, rows: pd.DataFrame) -> list[Verdict]:
     ]
     if others := {label(*name): drop for name, drop in drops.items() if name[0] != "resolvnet" and not name[1]}:
         evidence = ", ".join(f"{name} {drop:.1f}" for name, drop in others.items())
-        verdicts.append(
-            Verdict(f"{dataset}: every baseline loses more {span}", min(others.values()) > STEADY, evidence)
-        )
+        claim = f"{dataset}: every baseline loses more than {STEADY} points {span}"
+        verdicts.append(Verdict(claim, min(others.values()) > STEADY, evidence))
     return verdicts

@@ -32,6 +32,7 @@ def limit_verdicts(rows: pd.DataFrame, axis: str, claim: str, below: float, of_s
         if means.shape[1] > 1:
             ends = means.iloc[:, -1] / (means.iloc[:, 0] if of_start else 1)
             evidence = ", ".join(f"{label(model)} {number(value)}" for model, value in ends.items())
-            who, holds = ("every LTF model", ends < below) if ours else ("no baseline", ends >= below)
-            verdicts.append(Verdict(claim.format(who=who, below=f"{below:.0%}"), bool(holds.all()), evidence))
+            who, side, holds = ("LTF model", "below", ends < below) if ours else ("baseline", "above", ends >= below)
+            text = claim.format(who=f"every {who}", ends=f"ends {side} {below:.0%}")
+            verdicts.append(Verdict(text, bool(holds.all()), evidence))
     return verdicts[::-1]

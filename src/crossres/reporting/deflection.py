@@ -25,6 +25,6 @@ def section(results: pd.DataFrame) -> Section:
         title = f"{dataset}: distance to the low-resolution embedding, relative to the spread, by deflection"
         section.figures[name] = figure
         section.tables.append(curve_table(name, title, metrics["relative_distance"], "deflection", points))
-        claim = "for {who}, the distance ends below {below} of the spread between molecules"
+        claim = "for {who}, the distance {ends} of the spread between molecules"
         section.verdicts.extend(limit_verdicts(metrics["relative_distance"], "deflection", claim, 0.01, of_start=False))
     return section

@@ -4,6 +4,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -13,7 +14,7 @@ from crossres.reporting import formats, results
 from crossres.reporting.results import Entry
 from crossres.reporting.section import Section
 from crossres.reporting.style import label, rank
-from crossres.store import atomic, locked, write_text
+from crossres.store import atomic, file_name, locked, write_text
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class Chapter:
 def chapters(folder: Path) -> list[Chapter]:
     found = []
     for experiment, entries in results.load(folder).items():
-        frame, section = results.long_form(entries), Section(experiment)
-        if len(frame):
-            module = "table1" if experiment == "demo" else experiment
-            section = import_module(f"crossres.reporting.{module}").section(frame)
-        found.append(Chapter(experiment, entries, frame, section, results.notes(entries)))
+        frame, section, notes = results.long_form(entries), Section(experiment), results.notes(entries)
+        module = f"crossres.reporting.{'table1' if experiment == 'demo' else file_name(experiment)}"
+        if not find_spec(module):
+            notes.append(f"This version of crossres has no tables for {experiment}; its values are in results.csv")
+        elif len(frame):
+            section = import_module(module).section(frame)
+        found.append(Chapter(experiment, entries, frame, section, notes))
     if not found:
         raise ValueError(f"{folder} holds no results; give the output_dir of a `crossres run`")
     return found

@@ -27,7 +27,7 @@ def section(results: pd.DataFrame) -> Section:
     table = curve_table(
         "sbm", title, rows, "p_connect", sorted({rows["p_connect"].min(), 0.4, rows["p_connect"].max()})
     )
-    claim = "for {who}, the distance falls below {below} of its start as the communities fill"
+    claim = "for {who}, the distance {ends} of its start as the communities fill"
     verdicts = [
         verdict
         for p_inter, own in results[results["metric"] == "distance"].groupby("p_inter")

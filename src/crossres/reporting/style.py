@@ -58,7 +58,7 @@ def line_style(model: str, variant: str = "") -> dict[str, Any]:
         "label": literal(label(model, variant)),
         "color": colour,
         "marker": marker,
-        "markersize": 8 if marker == "*" else 5,
+        "markersize": 8 if marker == "*" or model == "ltf_res" else 5,  # LTF-Exp often lies on LTF-Res
         "markerfacecolor": "white" if variant else colour,
         "linestyle": ":" if variant else "-" if ours else "--",
         "linewidth": 2 if ours else 1.1,

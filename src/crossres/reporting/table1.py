@@ -96,13 +96,12 @@ def _figure(dataset: str, rows: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
     figure, (axis,) = panels(width=8, height=4.8)
     for model, variant, own in by_model(pairs):
         style = line_style(model, variant)
-        style.update(
-            linestyle="", markersize=(2.2 if model == "ltf_res" else 1.4) * style["markersize"]
-        )  # under LTF-Exp
+        style.update(linestyle="", markersize=1.4 * style["markersize"])
         axis.plot(own["same"], own["cross"], **style)
-    ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3]
+    errors = rows["metric"].iloc[0] == "mae"
+    ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3 if errors else 100]
     axis.plot(ends, ends, color="grey", linewidth=0.8, zorder=0, label="perfect transfer")
-    if rows["metric"].iloc[0] == "mae" and ends[0] > 0:
+    if errors and ends[0] > 0:
         axis.set(xscale="log", yscale="log")
     quantity = literal(_quantity(rows))
     axis.set(xlabel=f"At the training resolution ({quantity})", ylabel=f"At the other resolution ({quantity})")
@@ -134,11 +133,7 @@ def _verdicts(dataset: str, pairs: pd.DataFrame) -> list[Verdict]:
         )
     if len(baselines):
         ratios = baselines["ratio"]
-        judge(
-            "no baseline transfers at its default settings",
-            (ratios > 1 + TRANSFER).all(),
-            f"cross / same error is {_span(ratios)}",
-        )
+        judge("no baseline transfers", (ratios > 1 + TRANSFER).all(), f"cross / same error is {_span(ratios)}")
     if len(ltf) and len(baselines):
         factors = baselines["cross"] / ltf["cross"].max()
         claim = "across resolutions, every baseline errs ten times as much as the paper's filters"

@@ -24,6 +24,6 @@ def section(results: pd.DataFrame) -> Section:
         axis.set_xticks([], minor=True)
     shared_legend(figure, 6)
     table = curve_table("torus", f"{LABELS['node_distance']}, by N", metrics["node_distance"], "grid", grids)
-    claim = "for {who}, the node features' distance falls below {below} of its start as the grid is refined"
+    claim = "for {who}, the node features' distance {ends} of its start as the grid is refined"
     verdicts = limit_verdicts(metrics["node_distance"], "grid", claim, 0.2)
     return Section("Refining the torus", [table], {"torus": figure}, verdicts)
