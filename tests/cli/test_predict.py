@@ -65,6 +65,12 @@ def test_refusals_name_their_cause(trained, small_file, tmp_path, capsys):
         assert message in error and not out
 
 
+def test_a_pattern_that_matches_several_checkpoints_tells_them_apart(trained, small_file, capsys):
+    assert main(["predict", str(trained[0]), str(trained[0]), str(small_file)]) == 1
+    out, error = capsys.readouterr()
+    assert error.count(f"{trained[0]}: 3 epochs, validation score") == 2 and not out
+
+
 def test_own_model_trains_and_predicts_only_with_its_yaml(run, small_file, tmp_path, capsys):
     own = shutil.copytree(EXAMPLES, tmp_path / "own")
     results = run(f"--config-dir={own}", "model=my_net", "protocol=high", "seed=[0,1]")

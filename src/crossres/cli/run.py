@@ -85,7 +85,7 @@ class Worker:
                 job = execute(config, self.command)
                 tracking.log_job(Store(config["output_dir"]), job, config["logger"])
         except Exception as error:  # Hydra would go on in silence until the sweep ends
-            if not isinstance(error, ValueError | OSError):
+            if not isinstance(error, ValueError | OSError) or os.environ.get("HYDRA_FULL_ERROR") == "1":
                 traceback.print_exc()
             print(f"Job failed ({config['model']['name']}, seed {config['seed']}): {error}", file=sys.stderr)
             raise CompactHydraException("Some jobs failed; the same command tries them again.") from None
