@@ -6,6 +6,7 @@ ARGS ?=
 
 BIN := .venv/bin
 READY := .venv/installed
+PEERS := .venv/peers
 RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) hydra.launcher.batch_size=1
 
 .DEFAULT_GOAL := help
@@ -58,9 +59,13 @@ estimate:
 
 reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd cliques) ## Every table and figure
 
-benchmark: $(READY) ## Time the pipeline, the commands, the filters and FGSD
-	$(BIN)/python scripts/benchmark_training.py
-	$(BIN)/python scripts/benchmark_cliques.py
-	$(BIN)/python scripts/benchmark_commands.py
-	$(BIN)/python scripts/benchmark_filters.py
-	$(BIN)/python scripts/benchmark_fgsd.py
+benchmark: $(addprefix benchmark-,training cliques fgsd filters scaling commands) ## Time everything, for docs/performance.md
+
+benchmark-%: $(PEERS) ## One of training, cliques, fgsd, filters, scaling, commands
+	$(BIN)/python scripts/benchmark_$*.py
+	$(BIN)/python scripts/performance_tables.py
+
+$(PEERS): $(READY)
+	$(BIN)/pip install --constraint constraints.txt pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0
+	$(BIN)/pip install --no-deps karateclub==1.3.3 # it pins old versions that its FGSD does not need
+	touch $@

@@ -4,16 +4,13 @@ An epoch is a training step and an evaluation, at width 64. Each is timed at two
 difference is taken, so that set-up does not count.
 """
 
-import logging
-import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import pandas as pd
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
+from measuring import Row, apart, clock, record, stock_trainer
 from torch import Tensor
 from torch.utils.data import DataLoader
 from torch_geometric.data import Data
@@ -50,10 +47,8 @@ def stock(k: int, epochs: int) -> None:
     graph, originals = expand_cliques(data.graph, k), torch.arange(len(data.labels)).repeat(k)
     graph.x, graph.y = data.features.to_dense()[originals], data.labels[originals]
     graph.update({f"{part}_mask": torch.isin(originals, torch.tensor(nodes)) for part, nodes in data.split(0).items()})
-    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-    trainer = pl.Trainer(max_epochs=epochs, accelerator="cpu", num_sanity_val_steps=0, **quiet)
     loader = DataLoader([graph], batch_size=None, collate_fn=lambda graph: graph)  # collating would copy the features
-    trainer.fit(Stock(graph.num_features, int(graph.y.max()) + 1), loader, loader)
+    stock_trainer(epochs, "cpu").fit(Stock(graph.num_features, int(graph.y.max()) + 1), loader, loader)
 
 
 def ours(model: str, k: int, epochs: int) -> None:
@@ -62,25 +57,16 @@ def ours(model: str, k: int, epochs: int) -> None:
     list(cliques.run(Grid(overrides).config(overrides), [0], Store("unused")))
 
 
-def per_epoch(train: Callable[[int], None], epochs: int) -> float:
-    seconds = []
-    for count in (1, 1, 1 + epochs):  # the first is a warm-up
-        started = time.perf_counter()
-        train(count)
-        seconds.append(time.perf_counter() - started)
-    return 1e3 * (seconds[2] - seconds[1]) / epochs
+def per_epoch(train: Callable[[int], None], epochs: int) -> Row:
+    _, short, long = (clock(train, count) for count in (1, 1, 1 + epochs))  # the first is a warm-up
+    return {"ms": 1e3 * (long - short) / epochs}
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
-    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-    table = pd.DataFrame({"k": [1, 5]})
-    table["stock_gcn_ms"] = [per_epoch(partial(stock, k), 10) for k in table["k"]]
-    for model in ("gcn", "resolvnet"):
-        table[f"{model}_ms"] = [per_epoch(partial(ours, model, k), 300) for k in table["k"]]
-    table.round(1).to_csv("docs/results/benchmark_cliques.csv", index=False)
-    print(table.round(1).to_string(index=False))
+def rows() -> Iterator[Row]:
+    for k in (1, 5):
+        row = {"k": k, "stock_gcn_ms": apart(per_epoch, partial(stock, k), 10)["ms"]}
+        yield row | {f"{m}_ms": apart(per_epoch, partial(ours, m, k), 1000)["ms"] for m in ("gcn", "resolvnet")}
 
 
 if __name__ == "__main__":
-    main()
+    record("cliques", rows())

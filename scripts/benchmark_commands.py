@@ -1,112 +1,76 @@
-"""Time whole commands, with their peak memory, at a usual size and at ten times that."""
+"""Time whole commands as a shell sees them, imports included, with the peak memory of all their processes.
 
-import argparse
-import gzip
+It trains Table 1 anew, into ``outputs/benchmark``.
+"""
+
 import os
+import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
-from importlib.resources import files
-from itertools import cycle, islice
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from statistics import median
+from time import perf_counter
 
-import networkx as nx
-import numpy as np
-import pandas as pd
+import psutil
+from measuring import Row, record, write_molecules
 
+from crossres.reporting.published import KOKE_2024
+
+FOLDER = Path("outputs/benchmark")
 CROSSRES = [sys.executable, "-m", "crossres"]
-Case = tuple[str, str, list[object]]
+TWO_JOBS = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "hydra.launcher.batch_size=1"]  # as `make` runs them
 
 
-def write_molecules(path: Path, count: int) -> Path:
-    """The bundled molecules, over and over."""
-    lines = iter(
-        gzip.decompress((files("crossres.datasets") / "demo_molecules.extxyz.gz").read_bytes()).splitlines(True)
-    )
-    frames = [header + b"".join(islice(lines, int(header) + 1)) for header in lines]
-    path.write_bytes(b"".join(islice(cycle(frames), count)))
-    return path
+def cases() -> Iterator[tuple[str, int, list[object]]]:
+    """A name, how often to repeat it, and the command."""
 
-
-def write_grid(path: Path, nodes: int) -> Path:
-    """A square grid with a tenth of its edges heavy."""
-    edges = nx.to_pandas_edgelist(nx.convert_node_labels_to_integers(nx.grid_2d_graph(*[round(nodes**0.5)] * 2)))
-    edges.assign(weight=np.random.default_rng(0).choice([1, 1000], len(edges), p=[0.9, 0.1])).to_csv(path, index=False)
-    return path
-
-
-def cases(folder: Path) -> Iterator[Case]:
-    def run(out: str, *overrides: str) -> list[object]:
-        return [*CROSSRES, "run", *overrides, "logger=none", f"output_dir={folder / out}"]
-
-    yield "crossres --help", "", [*CROSSRES, "--help"]
-    yield "import torch and PyG", "", [sys.executable, "-c", "import torch, torch_geometric"]
-    molecules = {count: write_molecules(folder / f"{count}.extxyz", count) for count in (1, 10_000, 100_000)}
-    for count in (10_000, 100_000):
-        own = [
-            "data=molecules",
-            f"data.path={molecules[count]}",
-            "data.target=energy",
-            "seed=0",
-            "trainer.max_epochs=1",
+    def run(experiment: str, *overrides: str) -> list[object]:
+        return [
+            *CROSSRES,
+            "run",
+            *TWO_JOBS,
+            f"experiment={experiment}",
+            *overrides,
+            f"output_dir={FOLDER / experiment}",
         ]
-        yield (
-            "table1, ltf_sharp, 1 epoch",
-            f"{count} molecules",
-            run(f"own{count}", "experiment=table1", "model=ltf_sharp", "protocol=high", *own),
-        )
-        deflect = ["experiment=deflection", "model=ltf_res", "experiment.deflections=[0,0.9]"]
-        yield "deflection, ltf_res, 1 epoch", f"{count} molecules", run("deflection", *deflect, *own)
-    for count, path in molecules.items():
-        yield "predict", f"{count} molecules", [*CROSSRES, "predict", next(folder.glob("own10000/**/*.ckpt")), path]
-    for nodes in (1000, 10_000):
-        yield (
-            "compare",
-            f"{nodes} nodes",
-            [*CROSSRES, "compare", write_grid(folder / "grid.csv", nodes), "--threshold=100"],
-        )
-    for count in (10, 100):
-        blocks = ["experiment=sbm", "model=ltf_res", "experiment.p_inter=0.005", f"experiment.graphs={count}"]
-        yield "sbm, ltf_res", f"{count} graphs a point", run("sbm", *blocks)
-    for side in (32, 101):
-        yield (
-            "torus, ltf_res",
-            f"{4 * side**2} nodes",
-            run("torus", "experiment=torus", "model=ltf_res", "seed=0", f"experiment.grids=[{side}]"),
-        )
-    for k in (1, 10):
-        yield (
-            "cliques, gcn",
-            f"k = {k}",
-            run("cliques", "experiment=cliques", "model=gcn", "data=cora", "seed=0", f"experiment.k={k}"),
-        )
-    if Path("outputs/table1/results.csv").exists():
-        yield "finished table1, again", "", [*CROSSRES, "run", "experiment=table1"]
-        yield "report", "Table 1", [*CROSSRES, "report", "outputs/table1"]
+
+    yield "crossres --help", 5, [*CROSSRES, "--help"]
+    yield "make demo", 1, run("demo")
+    yield "import torch and PyG", 5, [sys.executable, "-c", "import torch, torch_geometric"]
+    checkpoint = next(FOLDER.glob("demo/checkpoints/ltf_sharp-*/seed-0.ckpt"))
+    yield "predict, one molecule", 5, [*CROSSRES, "predict", checkpoint, write_molecules(FOLDER / "one.extxyz", 1)]
+    rows = sorted(KOKE_2024, key=lambda model: model != "lanczos")  # the longest job first, as in the experiment
+    yield "Table 1, the paper's 12 rows", 1, run("table1", f"model={','.join(rows)}")
+    yield "Table 1, then its controls and LTF-Sharp", 1, run("table1")
+    yield "Table 1 again, finished", 3, run("table1")
+    yield "report, Table 1", 3, [*CROSSRES, "report", FOLDER / "table1"]
+    yield "make reproduce-deflection", 1, run("deflection", f"experiment.reuse={FOLDER / 'table1'}")
+    for experiment in ("sbm", "torus", "theory"):
+        yield f"make reproduce-{experiment}", 1, run(experiment)
 
 
-def measure(command: list[object], cache: Path) -> dict[str, float]:
-    started = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "env": os.environ | {"CROSSRES_CACHE": str(cache)}}
-    process = subprocess.Popen(list(map(str, command)), **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    return {"seconds": round(time.perf_counter() - started, 2), "peak_gb": round(usage.ru_maxrss / 2**20, 2)}
+def measure(command: list[object]) -> tuple[float, int]:
+    """Seconds, and the most memory that the processes held together in samples a quarter of a second apart."""
+    started, peak = perf_counter(), 0
+    environment = os.environ | {"CROSSRES_CACHE": str(FOLDER / "cache")}
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=environment)
+    while True:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        with suppress(psutil.TimeoutExpired):
+            if process.wait(0.25):
+                raise SystemExit(f"failed: {command}")
+            return perf_counter() - started, peak
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("docs/results/benchmark_commands.csv"))
-    output, rows = parser.parse_args().output, []
-    with TemporaryDirectory() as folder:
-        for name, size, command in cases(Path(folder)):
-            rows.append({"command": name, "size": size, **measure(command, Path(folder, "cache"))})
-            print(*rows[-1].values(), sep=", ", flush=True)
-    pd.DataFrame(rows).to_csv(output, index=False)
+def rows() -> Iterator[Row]:
+    for name, repeats, command in cases():
+        seconds, peaks = zip(*(measure(command) for _ in range(repeats)), strict=True)
+        yield {"command": name, "runs": repeats, "seconds": median(seconds), "peak_gb": max(peaks) / 1e9}
 
 
 if __name__ == "__main__":
-    main()
+    shutil.rmtree(FOLDER, ignore_errors=True)
+    record("commands", rows())

@@ -1,37 +1,31 @@
-"""Times the filters against SciPy, PyGSP, torch-sla and cholespy, and updates a CSV file of results.
+"""Time the filters beside SciPy, PyGSP, torch-sla and cholespy. A peer that is not installed is skipped.
 
-    pip install pygsp torch-sla cholespy     # optional; a missing peer is skipped
-    python scripts/benchmark_filters.py --graphs mesh-10000 citeseer
-
-Every method gets 16 float64 columns and must come within 1e-6 of the input's norm. Heat is one forward
-pass. The resolvent is a forward and a backward pass: through autograd for crossres, and as two bare
-solves for the peers. Each measurement runs in a process of its own, under a time limit. The citation
-graphs are read from `$CROSSRES_DATA`, where `crossres run experiment=cliques` downloads them.
+Every method gets 16 float64 columns and must come within 1e-6 of the input's norm. Heat is one forward pass.
+The resolvent is a forward and a backward pass through autograd, as in a training loop.
 """
 
-import argparse
-import multiprocessing
-import resource
-import time
-from collections.abc import Callable
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from itertools import product
-from multiprocessing.connection import Connection
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 import torch
+from measuring import RESULTS, Row, apart, clock, record
 from scipy.sparse import linalg
 from scipy.special import ive
+from torch import Tensor
 
 from crossres import Laplacian
 from crossres.datasets.citation import load_citation
 from crossres.datasets.download import data_dir
 
-Run = Callable[[np.ndarray], np.ndarray]
+Run = Callable[[Tensor], Tensor]
 TOL, COLUMNS = 1e-6, 16
 GRAPHS = [f"mesh-{10**k}" for k in (3, 4, 5, 6)] + ["cora_ml", "citeseer"]
 GRAPHS += [f"powerlaw-{size}" for size in (1000, 10_000, 200_000, 1_000_000)]
@@ -73,7 +67,7 @@ def heat_series(bound: float, tol: float) -> np.ndarray:
 def reference(kind: str, graph: sp.csr_array, x: np.ndarray) -> np.ndarray:
     """One column to about 1e-9, by SciPy alone."""
     if kind == "resolvent":
-        return cg(graph, 1e-9)(x[:, None])[:, 0]
+        return cg(graph, 1e-9)(torch.from_numpy(x)[:, None])[:, 0].numpy()
     bound = 2 * graph.sum(axis=1).max()
     step = laplacian(graph, -bound / 2) * (-2 / bound)
     total, terms = 0 * x, (step @ x, x)
@@ -85,19 +79,28 @@ def reference(kind: str, graph: sp.csr_array, x: np.ndarray) -> np.ndarray:
 def crossres(graph: sp.csr_array, kind: str, backend: str = "auto") -> Run:
     entries = graph.tocoo()
     index, weight = torch.from_numpy(np.stack(entries.coords)), torch.from_numpy(entries.data)
-    operator = Laplacian(index, weight, num_nodes=graph.shape[0], backend=backend)
+    return getattr(Laplacian(index, weight, num_nodes=graph.shape[0], backend=backend), kind)
 
-    def train(array: np.ndarray) -> np.ndarray:
-        x = torch.from_numpy(array).requires_grad_()
-        y = operator.resolvent(x)
-        y.backward(x.detach())
-        return y.detach().numpy()
 
-    return train if kind == "resolvent" else lambda x: operator.heat(torch.from_numpy(x)).numpy()
+class Solve(torch.autograd.Function):
+    """The least that makes a peer's symmetric solve differentiable."""
+
+    @staticmethod
+    def forward(ctx: Any, solve: Run, x: Tensor) -> Tensor:
+        ctx.solve = solve
+        return solve(x.detach())
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.solve(grad)
+
+
+def on_arrays(function: Callable[[np.ndarray], np.ndarray]) -> Run:
+    return lambda x: torch.from_numpy(function(x.numpy()))
 
 
 def expm_multiply(graph: sp.csr_array) -> Run:
-    return partial(linalg.expm_multiply, -laplacian(graph))
+    return on_arrays(partial(linalg.expm_multiply, -laplacian(graph)))
 
 
 def pygsp(graph: sp.csr_array) -> Run:
@@ -106,21 +109,23 @@ def pygsp(graph: sp.csr_array) -> Run:
     prepared = graphs.Graph(sp.csr_matrix(graph))
     prepared.estimate_lmax()
     heat, order = filters.Heat(prepared, scale=prepared.lmax), len(heat_series(prepared.lmax, TOL / 2))
-    return partial(heat.filter, method="chebyshev", order=order)
+    return on_arrays(partial(heat.filter, method="chebyshev", order=order))
 
 
 def splu(graph: sp.csr_array) -> Run:
     matrix = laplacian(graph, 1.0).tocsc()
-    return linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+    factors = linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return partial(Solve.apply, on_arrays(factors.solve))
 
 
 def cg(graph: sp.csr_array, tol: float = TOL) -> Run:
     matrix = laplacian(graph, 1.0)
     jacobi = sp.diags_array(1 / matrix.diagonal())
-    return lambda x: np.stack([linalg.cg(matrix, column, rtol=tol, M=jacobi)[0] for column in x.T], axis=1)
+    solve = on_arrays(lambda x: np.stack([linalg.cg(matrix, column, rtol=tol, M=jacobi)[0] for column in x.T], axis=1))
+    return partial(Solve.apply, solve)
 
 
-def triplets(graph: sp.csr_array) -> list[torch.Tensor]:
+def triplets(graph: sp.csr_array) -> list[Tensor]:
     entries = laplacian(graph, 1.0).tocoo()
     return [torch.from_numpy(part) for part in (*entries.coords, entries.data)]
 
@@ -130,7 +135,7 @@ def torch_sla(graph: sp.csr_array) -> Run:
 
     rows, cols, values = triplets(graph)
     factors = SparseTensor(values, rows.long(), cols.long(), graph.shape).lu()
-    return lambda x: factors.solve(torch.from_numpy(x)).numpy()
+    return partial(Solve.apply, factors.solve)
 
 
 def cholespy(graph: sp.csr_array) -> Run:
@@ -138,124 +143,97 @@ def cholespy(graph: sp.csr_array) -> Run:
 
     solver = CholeskySolverD(graph.shape[0], *triplets(graph), MatrixType.COO)
 
-    def solve(x: np.ndarray) -> np.ndarray:
-        y = torch.empty(x.shape, dtype=torch.float64)
-        solver.solve(torch.from_numpy(x), y)
-        return y.numpy()
+    def solve(x: Tensor) -> Tensor:
+        y = torch.empty_like(x)
+        solver.solve(x, y)
+        return y
 
-    return solve
+    return partial(Solve.apply, solve)
 
 
-METHODS: dict[str, dict[str, Callable[[sp.csr_array], Run]]] = {
+# Each method, and the largest mesh and power-law graph that it gets: beyond them it would take minutes.
+METHODS: dict[str, dict[str, tuple[Callable[[sp.csr_array], Run], float, float]]] = {
     "heat": {
-        "crossres": partial(crossres, kind="heat"),
-        "expm_multiply": expm_multiply,
-        "expm_extrapolated": expm_multiply,
-        "pygsp": pygsp,
+        "crossres": (partial(crossres, kind="heat"), 1e6, 2e5),
+        "expm_multiply": (expm_multiply, 1e6, 2e5),
+        "pygsp": (pygsp, 1e6, 2e5),
     },
     "resolvent": {
-        "crossres": partial(crossres, kind="resolvent"),
-        "crossres_factor": partial(crossres, kind="resolvent", backend="factor"),
-        "splu": splu,
-        "cg": cg,
-        "torch_sla": torch_sla,
-        "cholespy": cholespy,
+        "crossres": (partial(crossres, kind="resolvent"), 1e6, 1e6),
+        "crossres_factor": (partial(crossres, kind="resolvent", backend="factor"), 1e6, 1e4),
+        "splu": (splu, 1e5, 1e4),
+        "cg": (cg, 1e6, 1e6),
+        "torch_sla": (torch_sla, 1e5, 1e3),
+        "cholespy": (cholespy, 1e6, 1e4),
     },
 }
 OPTIONAL = ("pygsp", "torch_sla", "cholespy")
 
 
-def clock(function: Callable[[], object]) -> tuple[float, object]:
-    start = time.perf_counter()
-    result = function()
-    return time.perf_counter() - start, result
+def features(graph: sp.csr_array) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(1).standard_normal((graph.shape[0], COLUMNS)))
 
 
-def extrapolate(graph: sp.csr_array, x: np.ndarray) -> dict[str, object]:
+def extrapolate(graph: sp.csr_array) -> Row:
     """``expm_multiply`` takes equal steps, so its cost is linear in the time: fit it at two short times."""
-    short = 20 / graph.sum(axis=1).max()
-    first, second = (clock(partial(expm_multiply(graph * t), x))[0] for t in (short, 3 * short))
-    return {"status": "extrapolated", "repeat_s": first + (second - first) * (1 - short) / (2 * short)}
-
-
-def measure(kind: str, method: str, graph: sp.csr_array, expected: np.ndarray, pipe: Connection) -> None:
-    prepare, x = METHODS[kind][method], features(graph)
-    small = adjacency("mesh-400", 1000)
-    prepare(small if kind == "resolvent" else small / 1000)(features(small))  # imports and thread pools
-    pipe.send("ready")
-    if method == "expm_extrapolated":
-        return pipe.send(extrapolate(graph, x))
-    passes = 2 if kind == "resolvent" and not method.startswith("crossres") else 1
-    if method == "cg" and len(x) > 50_000:  # it takes the columns one by one
-        x, passes = x[:, :1], passes * COLUMNS
-    built, run = clock(partial(prepare, graph))
-    first, y = clock(partial(run, x))
-    count = min(20, max(int(0.5 / first), first < 3 or (passes == 1 and kind == "resolvent")))
-    repeat = min([clock(partial(run, x))[0] for _ in range(count)], default=first)
-    error = np.linalg.norm(y[:, 0] - expected) / np.linalg.norm(x[:, 0])
-    pipe.send(
-        {
-            "status": "ok" if error <= TOL else "inaccurate",
-            "setup_s": built + max(0, first - repeat),
-            "repeat_s": repeat * passes,
-            "error": error,
-            "peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,  # Linux counts in KiB
-        }
+    short, x = 10 / graph.sum(axis=1).max(), features(graph)
+    first, second = (
+        min(clock(expm_multiply(graph * t), x) for _ in range(1 + (len(x) < 1e5))) for t in (short, 3 * short)
     )
+    return {"status": "extrapolated", "setup_s": 0, "repeat_s": first + (second - first) * (1 - short) / (2 * short)}
 
 
-def features(graph: sp.csr_array) -> np.ndarray:
-    return np.random.default_rng(1).standard_normal((graph.shape[0], COLUMNS))
+def measure(kind: str, method: str, graph: sp.csr_array, expected: np.ndarray) -> Row:
+    def use(run: Run, x: Tensor) -> Tensor:
+        y = run(x.detach().requires_grad_(kind == "resolvent"))
+        if y.requires_grad:
+            y.backward(x)
+        return y.detach()
+
+    prepare, x, small = METHODS[kind][method][0], features(graph), adjacency("mesh-400", 1000)
+    use(prepare(small if kind == "resolvent" else small / 1000), features(small))  # imports and thread pools
+    if method == "expm_multiply" and len(x) * graph.sum(axis=1).max() > 2e7:
+        return extrapolate(graph)
+    x = x[:, :1] if method == "cg" and len(x) > 50_000 else x  # it takes the columns one by one
+    started = perf_counter()
+    run = prepare(graph)
+    built = perf_counter()
+    y = use(run, x)
+    first = perf_counter() - built
+    count = min(50, max(int(0.5 / first), first < 3 or (kind == "resolvent" and method.startswith("crossres"))))
+    repeat = min([clock(use, run, x) for _ in range(count)], default=first)
+    error = np.linalg.norm(y[:, 0].numpy() - expected) / float(x[:, 0].norm())
+    timings = {"setup_s": built - started + max(0, first - repeat), "repeat_s": repeat * COLUMNS / x.shape[1]}
+    return {"status": "ok" if error <= TOL else "inaccurate", **timings, "error": error}
 
 
-def measure_apart(limit: float, *arguments: object) -> dict[str, object]:
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["crossres.graph", "pandas", "scipy.sparse.linalg", *OPTIONAL])
-    ours, theirs = context.Pipe()
-    process = context.Process(target=measure, args=(*arguments, theirs))
-    process.start()
-    theirs.close()
-    try:
-        ours.recv()
-        return ours.recv() if ours.poll(limit) else {"status": "over the limit", "limit_s": limit}
-    except EOFError:
-        return {"status": "failed"}
-    finally:
-        process.kill()
-        process.join()
+def rows(graphs: list[str], limit: float) -> Iterator[Row]:
+    for name, heavy in product(graphs, (1, 1000)):
+        if (name, heavy) == ("powerlaw-1000000", 1000):
+            continue
+        graph = adjacency(name, heavy)
+        for kind, methods in METHODS.items():
+            chosen = [
+                method
+                for method, (_, mesh, powerlaw) in methods.items()
+                if graph.shape[0] <= (powerlaw if name.startswith("powerlaw") else mesh)
+                and (method not in OPTIONAL or find_spec(method))
+                and (method, heavy) != ("crossres_factor", 1000)
+            ]
+            expected = reference(kind, graph, features(graph)[:, 0].numpy().copy()) if chosen else None
+            for method in chosen:
+                measured = apart(measure, kind, method, graph, expected, limit=limit)
+                case = {"filter": kind, "graph": name, "heavy": heavy, "method": method, "nodes": graph.shape[0]}
+                yield case | (measured or {"status": "over the limit", "limit_s": limit})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", nargs="+", default=GRAPHS, help="mesh-N, powerlaw-N, cora_ml or citeseer")
-    parser.add_argument("--heavy", nargs="+", type=int, default=[1, 1000], help="a tenth of the edges' weight")
-    parser.add_argument("--filters", nargs="+", choices=list(METHODS), default=list(METHODS))
-    parser.add_argument("--methods", nargs="+", choices=sorted(set().union(*METHODS.values())))
-    parser.add_argument("--limit", type=float, default=120, help="seconds for each measurement")
-    parser.add_argument("--output", type=Path, default=Path("docs/results/benchmark_filters.csv"))
+    parser.add_argument("--limit", type=float, default=60, help="seconds for each measurement")
+    parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
     args = parser.parse_args()
-
-    key = ["filter", "graph", "heavy", "method"]
-    rows = pd.read_csv(args.output).to_dict("records") if args.output.exists() else []
-    for name, heavy, kind in product(args.graphs, args.heavy, args.filters):
-        try:
-            graph = adjacency(name, heavy)
-        except FileNotFoundError as error:
-            print(f"skipping {name}: {error}")
-            continue
-        expected = reference(kind, graph, features(graph)[:, 0].copy())
-        for method in METHODS[kind]:
-            missing = method in OPTIONAL and not find_spec(method)
-            needless = method == ("expm_extrapolated" if heavy == 1 else "crossres_factor") or (
-                method == "crossres_factor" and not name.startswith("mesh")
-            )
-            if missing or needless or method not in (args.methods or METHODS[kind]):
-                continue
-            case = dict(zip(key, (kind, name, heavy, method), strict=True)) | {"nodes": graph.shape[0]}
-            rows.append(case | measure_apart(args.limit, kind, method, graph, expected))
-            print(*(f"{v:.3g}" if isinstance(v, float) else v for v in rows[-1].values()), flush=True)
-            table = pd.DataFrame(rows).drop_duplicates(key, keep="last")
-            table.sort_values(key, kind="stable").to_csv(args.output, index=False, float_format="%.4g")
+    record("filters", rows(args.graphs, args.limit), args.output)
 
 
 if __name__ == "__main__":

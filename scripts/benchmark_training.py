@@ -2,14 +2,11 @@
 
 Both train the same model on QM7 with the same batch size, and validate after each epoch. The command is timed
 whole, at two numbers of epochs, so that the difference is training alone. The stock side is timed after a
-warm-up, without its imports and data preparation.
+warm-up, without its imports and data preparation. The two sides take turns, and each time is the best of two.
 """
 
-import argparse
-import logging
-import time
-import warnings
-from collections.abc import Callable
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,16 +15,16 @@ import pandas as pd
 import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
+from measuring import RESULTS, Row, apart, clock, command, record, stock_trainer
 from torch import Tensor, nn
 from torch_geometric import nn as pyg
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
-from crossres.cli import main as crossres
 from crossres.datasets.qm7 import load_qm7
 from crossres.datasets.task import Split
-from crossres.experiments.provenance import hardware
 
+SEEDS, ROUNDS = 23, 2
 LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
     "gcn": pyg.GCNConv,
     "chebnet": lambda i, o: pyg.ChebConv(i, o, K=2),
@@ -35,7 +32,11 @@ LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
     "gatv2": lambda i, o: pyg.GATv2Conv(i, o, edge_dim=1),
     "sag": pyg.GCNConv,
     "sag_m": pyg.GCNConv,
+    "gat": lambda i, o: pyg.GATConv(i, o // 8, heads=8),
+    "gin": lambda i, o: pyg.GINConv(nn.Sequential(nn.Linear(i, o), nn.LayerNorm(o), nn.ReLU(), nn.Linear(o, o))),
+    "sage": pyg.SAGEConv,
 }
+UNWEIGHTED = pyg.GATConv | pyg.GINConv | pyg.SAGEConv
 
 
 class Stock(pl.LightningModule):
@@ -49,7 +50,7 @@ class Stock(pl.LightningModule):
     def forward(self, graphs: Batch) -> Tensor:
         x, edges, weights, batch, embeddings = graphs.x, graphs.edge_index, graphs.edge_weight, graphs.batch, []
         for depth, conv in enumerate(self.convs):
-            x = conv(x, edges, weights).relu()
+            x = (conv(x, edges) if isinstance(conv, UNWEIGHTED) else conv(x, edges, weights)).relu()
             if str(depth) in self.pools:
                 x, edges, weights, batch, _, _ = self.pools[str(depth)](x, edges, weights, batch)
             if str(depth) in self.pools or depth == 1:
@@ -66,53 +67,48 @@ class Stock(pl.LightningModule):
         return torch.optim.AdamW(self.parameters(), 0.01)
 
 
-def stock_epoch(model: str, train: list[Data], val: list[Data], epochs: int) -> float:
-    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
-    trainer = pl.Trainer(max_epochs=epochs, devices=1, num_sanity_val_steps=0, **quiet)
-    started = time.perf_counter()
-    trainer.fit(Stock(model), DataLoader(train, 128, shuffle=True), DataLoader(val, 128))
-    return (time.perf_counter() - started) / epochs
-
-
-def command(model: str, resolution: str, epochs: int) -> float:
-    with TemporaryDirectory() as folder:
-        overrides = [f"model={model}", f"protocol={resolution}", f"trainer.max_epochs={epochs}", f"output_dir={folder}"]
-        started = time.perf_counter()
-        if crossres(["run", "experiment=table1", "logger=none", *overrides]):
-            raise SystemExit("crossres run failed")
-        return time.perf_counter() - started
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=list(LAYERS), choices=list(LAYERS))
-    parser.add_argument("--resolution", default="high", choices=["high", "low"])
-    parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--output", type=Path, default=Path("docs/results/benchmark_training.csv"))
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
-
+def stock(model: str, epochs: int) -> Row:
     task = load_qm7()
-    split, graphs = Split.draw(len(task.targets), 1500, 0.1, 0), task.views[args.resolution]
+    split, graphs = Split.draw(len(task.targets), 1500, 0.1, 0), task.views["high"]
     y = ((task.targets - task.targets.mean()) / task.targets.std()).float()
     train, val = (
         [graphs.pyg(np.array([i]))[0].update({"y": y[[i]]}) for i in split.known[part]] for part in split.train_val(0)
     )
-    stocks = {}
-    for model in args.models:  # first, since crossres tunes the process's allocator
-        stock_epoch(model, train[:1024], val[:128], 1)
-        stocks[model] = stock_epoch(model, train, val, 2)
-    command("gcn", "low", 1)  # the imports
-    rows = []
-    for model, stock in stocks.items():
-        short, long = (command(model, args.resolution, epochs) for epochs in (1, 1 + args.epochs))
-        ours = (long - short) / args.epochs / 23
-        timings = {"stock_ms": 1e3 * stock, "crossres_ms": 1e3 * ours, "ratio": stock / ours}
-        rows.append({"model": model, "resolution": args.resolution, **timings, "fixed_s": short - 23 * ours})
-    table = pd.DataFrame(rows).round(1).assign(hardware=hardware())
-    table.to_csv(args.output, index=False)
-    print(table.to_string(index=False))
+    stock_trainer(1).fit(Stock(model), DataLoader(train[:1024], 128), DataLoader(val[:128], 128))
+    loaders = DataLoader(train, 128, shuffle=True), DataLoader(val, 128)
+    return {"epoch": clock(stock_trainer(epochs).fit, Stock(model), *loaders) / epochs}
+
+
+def ours(model: str, epochs: int) -> Row:
+    def seconds(*overrides: str) -> float:
+        with TemporaryDirectory() as folder:
+            job = ["experiment=table1", f"model={model}", "protocol=high", "logger=none", f"output_dir={folder}"]
+            return command("run", *job, *overrides)["seconds"]
+
+    seconds("trainer.max_epochs=1", "seed=[0,1]")  # a warm-up
+    return {"short": seconds("trainer.max_epochs=1"), "long": seconds(f"trainer.max_epochs={1 + epochs}")}
+
+
+def rows(models: list[str], epochs: int) -> Iterator[Row]:
+    for model in models:
+        rounds = [(apart(stock, model, epochs), apart(ours, model, epochs)) for _ in range(ROUNDS)]
+        theirs, own = (pd.DataFrame(side).min() for side in zip(*rounds, strict=True))
+        epoch = (own["long"] - own["short"]) / epochs
+        timings = {
+            "stock_ms": 1e3 * theirs["epoch"],
+            "crossres_ms": 1e3 * epoch / SEEDS,
+            "fixed_s": own["short"] - epoch,
+        }
+        yield {"model": model, **timings, "stock_peak_gb": theirs["peak_gb"], "peak_gb": own["peak_gb"]}
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=list(LAYERS), choices=list(LAYERS))
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
+    args = parser.parse_args()
+    record("training", rows(args.models, args.epochs), args.output)
 
 
 if __name__ == "__main__":
