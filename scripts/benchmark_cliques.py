@@ -69,4 +69,4 @@ def rows() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    record("cliques", rows())
+    record("cliques", ["k"], rows())

@@ -26,14 +26,14 @@ TWO_JOBS = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "hydra.launcher.
 def cases() -> Iterator[tuple[str, int, list[object]]]:
     """A name, how often to repeat it, and the command."""
 
-    def run(experiment: str, *overrides: str) -> list[object]:
+    def run(experiment: str, *overrides: str, out: str = "") -> list[object]:
         return [
             *CROSSRES,
             "run",
             *TWO_JOBS,
             f"experiment={experiment}",
             *overrides,
-            f"output_dir={FOLDER / experiment}",
+            f"output_dir={FOLDER / (out or experiment)}",
         ]
 
     yield "crossres --help", 5, [*CROSSRES, "--help"]
@@ -43,9 +43,10 @@ def cases() -> Iterator[tuple[str, int, list[object]]]:
     yield "predict, one molecule", 5, [*CROSSRES, "predict", checkpoint, write_molecules(FOLDER / "one.extxyz", 1)]
     rows = sorted(KOKE_2024, key=lambda model: model != "lanczos")  # the longest job first, as in the experiment
     yield "Table 1, the paper's 12 rows", 1, run("table1", f"model={','.join(rows)}")
-    yield "Table 1, then its controls and LTF-Sharp", 1, run("table1")
-    yield "Table 1 again, finished", 3, run("table1")
-    yield "report, Table 1", 3, [*CROSSRES, "report", FOLDER / "table1"]
+    yield "report, those rows", 3, [*CROSSRES, "report", FOLDER / "table1"]
+    brief = run("table1", "trainer.max_epochs=1", out="brief")
+    yield "make reproduce-table1, all 16 rows for one epoch", 1, brief
+    yield "the same again, finished", 3, brief
     yield "make reproduce-deflection", 1, run("deflection", f"experiment.reuse={FOLDER / 'table1'}")
     for experiment in ("sbm", "torus", "theory"):
         yield f"make reproduce-{experiment}", 1, run(experiment)
@@ -73,4 +74,4 @@ def rows() -> Iterator[Row]:
 
 if __name__ == "__main__":
     shutil.rmtree(FOLDER, ignore_errors=True)
-    record("commands", rows())
+    record("commands", ["command"], rows())

@@ -85,7 +85,10 @@ def main() -> None:
     args = parser.parse_args()
     methods = [method for method in METHODS if find_spec(method[0])]
     record(
-        "fgsd", (apart(measure, name, *method, args.limit) for name in args.datasets for method in methods), args.output
+        "fgsd",
+        ["dataset", "library", "input", "distance"],
+        (apart(measure, name, *method, args.limit) for name in args.datasets for method in methods),
+        args.output,
     )
 
 

@@ -233,7 +233,7 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=60, help="seconds for each measurement")
     parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
     args = parser.parse_args()
-    record("filters", rows(args.graphs, args.limit), args.output)
+    record("filters", ["filter", "graph", "heavy", "method"], rows(args.graphs, args.limit), args.output)
 
 
 if __name__ == "__main__":

@@ -139,7 +139,7 @@ def main() -> None:
     args = parser.parse_args()
     with TemporaryDirectory() as scratch:
         os.environ["CROSSRES_CACHE"] = scratch
-        record("scaling", rows(Path(scratch), args.only), args.output)
+        record("scaling", ["name", "scale"], rows(Path(scratch), args.only), args.output)
 
 
 if __name__ == "__main__":

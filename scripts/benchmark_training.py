@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
     args = parser.parse_args()
-    record("training", rows(args.models, args.epochs), args.output)
+    record("training", ["model"], rows(args.models, args.epochs), args.output)
 
 
 if __name__ == "__main__":

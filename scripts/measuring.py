@@ -26,14 +26,16 @@ PRELOADED = ["crossres.cli.run", "crossres.training.stack", "crossres.analysis",
 Row = dict[str, Any]
 
 
-def record(name: str, rows: Iterable[Row], folder: Path = RESULTS) -> None:
-    """Print each row as it comes, and write them all to ``benchmark_<name>.csv``."""
+def record(name: str, key: list[str], rows: Iterable[Row], folder: Path = RESULTS) -> None:
+    """Print each row as it comes, and write them to ``benchmark_<name>.csv`` over those of the same key."""
     done = []
     for row in rows:
         print(*(f"{value:.3g}" if isinstance(value, float) else value for value in row.values()), sep=", ", flush=True)
         done.append(row)
-    table = pd.DataFrame(done).assign(hardware=hardware())
-    table.to_csv(folder / f"benchmark_{name}.csv", index=False, float_format="%.4g")
+    path, table = folder / f"benchmark_{name}.csv", pd.DataFrame(done).assign(hardware=hardware())
+    if path.exists():
+        table = pd.concat([pd.read_csv(path), table]).drop_duplicates(key, keep="last")
+    table.to_csv(path, index=False, float_format="%.4g")
 
 
 def clock(function: Callable[..., object], *arguments: object) -> float:
