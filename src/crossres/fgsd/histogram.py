@@ -1,16 +1,19 @@
 """Histograms of spectral distances."""
 
 import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from scipy.spatial.distance import squareform
+from threadpoolctl import ThreadpoolController
 
 from crossres.fgsd.blocks import MAX_NODES, SMALL_GRAPH, Block, as_blocks
-from crossres.fgsd.functions import SpectralFunction, resolve
+from crossres.fgsd.functions import Polyharmonic, SpectralFunction, resolve
 from crossres.fgsd.ordering import banded_order, canonical_order
 from crossres.fgsd.pairs import pair_distances
 
@@ -19,6 +22,11 @@ EDGE_SHIFT = math.pi / 3000
 
 ROUNDING = 1e-10
 """Bounds the error of a small unweighted graph's distances, relative to the largest, with a wide margin."""
+
+LARGE_GRAPH = 1500
+"""Larger graphs take turns, since each holds several dense matrices."""
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def distance_histograms(
@@ -38,13 +46,24 @@ def distance_histograms(
     """
     if not 0 < bin_width < math.inf:
         raise ValueError(f"bin_width must be positive and finite, got {bin_width}")
-    histogram = partial(_soft if soft else _hard, f=resolve(f), width=bin_width, normalized=normalized)
-    bins, counts = zip(*map(histogram, as_blocks(graphs, max_nodes)), strict=True)
+    histogram = partial(_soft if soft else _hard, f=(f := resolve(f)), width=bin_width, normalized=normalized)
+    each = _side_by_side if isinstance(f, Polyharmonic) else map  # a user's function may not allow threads
+    bins, counts = zip(*each(histogram, as_blocks(graphs, max_nodes)), strict=True)
     pointers = np.cumsum([0, *map(len, bins)])
     columns = max(int(row[-1]) for row in bins) + 1
     index = np.int32 if max(columns, pointers[-1]) < 2**31 - 1 else np.int64
     arrays = np.concatenate(counts, dtype=float), np.concatenate(bins, dtype=index), pointers.astype(index)
     return sp.csr_array(arrays, shape=(len(bins), columns))
+
+
+def _side_by_side(function: Callable[[Block], Any], graphs: list[Block]) -> list[Any]:
+    """Graphs of middling size get a core each: BLAS's own threads only slow their small products down."""
+    middling = {i: graph for i, graph in enumerate(graphs) if SMALL_GRAPH < len(graph.mass) <= LARGE_GRAPH}
+    done = {i: function(graph) for i, graph in enumerate(graphs) if i not in middling}
+    if middling:
+        with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            done |= zip(middling, pool.map(function, middling.values()), strict=True)
+    return [done[i] for i in range(len(graphs))]
 
 
 def _hard(graph: Block, f: SpectralFunction, width: float, normalized: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -69,10 +88,10 @@ def _count(graph: Block, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         return _add_up(bins, _pair_mass(graph))
     bins.sort()
     last = np.concatenate((bins[1:] != bins[:-1], [True])).nonzero()[0]
-    counts = (2 * last).astype(np.min_scalar_type(len(graph.mass) ** 2))  # all rows are held at once
+    counts = (2 * last).astype(np.min_scalar_type(len(graph.mass) ** 2))
     counts[1:] -= counts[:-1]
     counts[0] += len(graph.mass)
-    return bins[last], counts
+    return bins[last], counts.astype(np.min_scalar_type(counts.max()))  # all rows are held at once
 
 
 def _soft(graph: Block, f: SpectralFunction, width: float, normalized: bool) -> tuple[np.ndarray, np.ndarray]:
