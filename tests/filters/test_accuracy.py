@@ -154,6 +154,7 @@ def test_renumbering_and_blocks_of_columns_change_nothing(Graph, kind, monkeypat
     graph, x = Graph.random(300, 30.0, kind), torch.randn(300, 37, dtype=torch.float64)
     expected = torch.from_numpy(expm(-graph.laplacian().matrix.toarray())) @ x
     monkeypatch.setattr("crossres.filters.system.FAR_APART", 1)
+    monkeypatch.setattr("crossres.filters.system.RENUMBERED", 2)
     monkeypatch.setattr("crossres.filters.autograd.BLOCK", 1)
     operator = graph.laplacian(backend="polynomial")
     assert graph.error(operator.heat(x), expected, x) < 1e-6

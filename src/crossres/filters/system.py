@@ -16,6 +16,7 @@ from torch import Tensor
 T = TypeVar("T")
 EPS = {dtype: torch.finfo(dtype).eps for dtype in (torch.float32, torch.float64)}
 FAR_APART = 2048  # beyond this mean distance between an entry and the diagonal, products miss the cache
+RENUMBERED = 0.25  # the share of it that a better order leaves at most; expanders have none
 
 
 class SolverError(RuntimeError):
@@ -132,13 +133,17 @@ class System:
     @cached_property
     def localised(self) -> "tuple[System, Tensor, Tensor] | None":
         """If neighbours lie far apart in memory: the system renumbered, and the orders that lead there and back."""
-        if np.abs(self.rows - self.cols).sum(dtype=float) <= FAR_APART * len(self.rows):
+        if (gap := self._gap) <= FAR_APART:
             return None
         order = reverse_cuthill_mckee(self.matrix, symmetric_mode=self.symmetric).astype(np.int64)
         new = np.argsort(order)
         system = replace(self, rows=new[self.rows], cols=new[self.cols], mass=self.mass[order])
         system.bound, system.localised = self.bound, None
-        return system, torch.from_numpy(order), torch.from_numpy(new)
+        return (system, torch.from_numpy(order), torch.from_numpy(new)) if system._gap < RENUMBERED * gap else None
+
+    @property
+    def _gap(self) -> float:
+        return np.abs(self.rows - self.cols).sum(dtype=float) / max(1, len(self.rows))
 
     @cached_property
     def uniform(self) -> bool:
