@@ -15,9 +15,9 @@ from crossres.nn.pairs import SLOPE, lane_product, pair_scores
 from crossres.nn.sparse import SparseMatrix
 
 
-def _attend(scores: Tensor, edges: Tensor, dim: int) -> Tensor:
-    """Softmax over each node's edges."""
-    return (scores + (edges.sign() - 1) * 1e30).softmax(dim)
+def _mask(edges: Tensor) -> Tensor:
+    """What to add to scores so that a softmax sees only the edges."""
+    return (edges.sign() - 1) * 1e30
 
 
 class GATConv(nn.Module):
@@ -32,24 +32,27 @@ class GATConv(nn.Module):
 
     def forward(self, x: Tensor, operators: Any) -> Tensor:
         """The operators are the edges, loops included, and the identity."""
-        x = self.lin(x).unflatten(-1, self.source.shape)
-        out = self._dense(x, operators[..., 0, :]) if isinstance(operators, Tensor) else self._sparse(x, *operators)
+        x, eye = self.lin(x), torch.eye(len(self.source), device=self.source.device).unsqueeze(1)
+        by_head = torch.cat([eye * vectors.unsqueeze(-1) for vectors in (self.source, self.target)], -1).flatten(0, 1)
+        source, target = (x @ by_head).chunk(2, -1)
+        parts = x.unflatten(-1, self.source.shape), source, target
+        out = _dense(*parts, operators[..., 0, :]) if isinstance(operators, Tensor) else _sparse(*parts, *operators)
         return out.flatten(-2) + self.bias
 
-    def _dense(self, x: Tensor, edges: Tensor) -> Tensor:
-        """Heads and graphs go to the last axes, since loops over a few nodes or channels vectorise badly."""
-        x = x.permute(1, 3, 2, 0).contiguous()
-        source, target = ((x * vectors.T.unsqueeze(-1)).sum(1) for vectors in (self.source, self.target))
-        scores = F.leaky_relu(target.unsqueeze(1) + source, SLOPE)
-        shares = _attend(scores, edges.permute(1, 2, 0).contiguous().unsqueeze(2), dim=1)
-        return lane_product(shares.flatten(2), x.flatten(2)).view_as(x).permute(3, 0, 2, 1)
 
-    def _sparse(self, x: Tensor, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
-        source, target = (x.flatten(1) @ torch.block_diag(*vectors).T for vectors in (self.source, self.target))
-        i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
-        scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
-        messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
-        return x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
+def _dense(x: Tensor, source: Tensor, target: Tensor, edges: Tensor) -> Tensor:
+    """Graphs and heads go to the last axes, since loops over a few nodes or channels vectorise badly."""
+    x = x.permute(1, 3, 2, 0).contiguous()
+    source, target, mask = (values.permute(1, 2, 0).contiguous() for values in (source, target, _mask(edges)))
+    shares = F.leaky_relu_((target.unsqueeze(1) + source).add_(mask.unsqueeze(2)), SLOPE).softmax(1)
+    return lane_product(shares.flatten(2), x.flatten(2)).view_as(x).permute(3, 0, 2, 1)
+
+
+def _sparse(x: Tensor, source: Tensor, target: Tensor, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
+    i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
+    scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
+    messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
+    return x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
 
 
 class GAT(LocalNetwork):
@@ -83,7 +86,7 @@ class GATv2Conv(nn.Module):
     def forward(self, x: Tensor, operators: Tensor) -> Tensor:
         source, weights = self.source(x), operators.squeeze(-2)
         scores = pair_scores(self.target(x), source, weights, self.edge, self.attention)
-        return (_attend(scores, weights, dim=-1) @ source).add_(self.bias)
+        return ((scores + _mask(weights)).softmax(-1) @ source).add_(self.bias)
 
 
 class GATv2(Network):
