@@ -23,7 +23,7 @@ def short(value: float) -> str:
 def ratio(value: float, least: float = 0, most: float = float("inf")) -> str:
     """Bold if it misses its aim."""
     text = f"{value:.1f}x" if 1 <= value < 20 else f"{short(value)}x"
-    return text if least <= value <= most else f"**{text}**"
+    return text if least <= value <= most else f"**{value:.3g}x**"
 
 
 def commands() -> Iterator[Line]:
@@ -61,7 +61,7 @@ def scaling(models: bool) -> Iterator[Line]:
         usual, large = rows.itertuples()
         if (kind == "model") == models:
             yield (
-                {"Model": f"`{name}`"} if models else {"Case": name, "Usual size": f"{usual.size:,} {usual.unit}"}
+                {"Model": f"`{name}`"} if models else {"Case": name, "Usual size": f"{usual.unit}: {usual.size:,}"}
             ) | {
                 "Seconds": f"{short(usual.seconds)} → {short(large.seconds)}",
                 "Growth": ratio(large.seconds / usual.seconds, most=12),
@@ -75,10 +75,12 @@ def filters(kind: str) -> Iterator[Line]:
         cells = dict.fromkeys(table["method"].unique(), "") | {row.method: _timing(row) for row in rows.itertuples()}
         uses = rows[rows["status"].isin(["ok", "extrapolated"])].set_index("method")["repeat_s"]
         peers, own = uses[~uses.index.str.startswith("crossres")], uses.get("crossres")
-        gains = {"Gain": ratio(peers.min() / own, 2) if own and len(peers) else ""}
+        complete = own and len(uses) == len(rows)  # a peer that was stopped may be the fastest
+        gains = {"Gain": ratio(peers.min() / own, 2) if complete else ""}
         if kind == "heat":
             scipy = peers.get("expm_multiply")
             gains["On SciPy"] = ratio(scipy / own, 100 if heavy > 1 else 1) if own and scipy else ""
+            gains["On SciPy"] = "~" * rows["status"].eq("extrapolated").any() + gains["On SciPy"]
         peak = rows.query("method == 'crossres'")["peak_gb"].max()
         yield {"Graph": graph, "Heavy": heavy, **cells, **gains, "Our peak GB": f"{peak:.1f}"}
 
