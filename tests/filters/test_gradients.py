@@ -102,3 +102,16 @@ def test_an_operator_first_used_for_inference_still_trains(Graph, f, kind, size)
         operator.apply(f, x)
     found, expected = (torch.autograd.grad(L.apply(f, x).sum(), x) for L in (operator, graph.laplacian()))
     torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("moving", ["shift", "time", "edge_weight"])
+def test_forward_mode_refuses_what_it_would_take_for_constant(Graph, moving):
+    graph = Graph.random(12)
+    functions = {
+        "shift": lambda x, scale: graph.laplacian().resolvent(x, scale),
+        "time": lambda x, scale: graph.laplacian().heat(x, scale),
+        "edge_weight": lambda x, scale: Graph(graph.edge_index, scale * graph.edge_weight, None).laplacian().heat(x),
+    }
+    point = graph.features(), torch.tensor(2.0, dtype=torch.float64)
+    with pytest.raises(NotImplementedError, match=moving):
+        torch.func.jvp(functions[moving], point, point)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 if TYPE_CHECKING:
     from crossres.graph import CharacteristicOperator
@@ -140,10 +141,17 @@ def check_filter(f: object) -> None:
         raise ValueError(f"f must be a crossres.filters.Filter, got {type(f).__name__}")
 
 
+def constant(value: Tensor, name: str) -> Tensor:
+    """The tensor detached. Gradients reach it by another route, but a forward-mode derivative would be lost."""
+    if unpack_dual(value).tangent is not None:
+        raise NotImplementedError(f"forward-mode derivatives cover the features, not {name}")
+    return value.detach()
+
+
 def number(value: object, name: str = "value") -> float:
     """A filter's parameter as a plain float."""
     if isinstance(value, Tensor) and value.numel() == 1 and not value.is_complex():
-        return float(value.detach())
+        return float(constant(value, name))
     if isinstance(value, Real):
         return float(value)
     raise ValueError(f"{name} must be a single real number, got {value!r}")

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from crossres.filters.bases import constant
+
 
 def checked_index(
     index: Tensor, node_weight: Tensor | None, num_nodes: int | None, name: str
@@ -38,7 +40,7 @@ def checked_values(values: Tensor | None, count: int, name: str, sign: str | Non
         raise ValueError(f"{name} must be a real tensor, got {getattr(values, 'dtype', type(values).__name__)}")
     if values.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), got {tuple(values.shape)}")
-    array = values.detach().cpu().double().numpy().copy()
+    array = constant(values, name).cpu().double().numpy().copy()
     faults = {"NaN": np.isnan(array), "infinite": np.isinf(array)}
     if sign is not None:
         faults |= {"negative": array < 0, "zero": (array == 0) & (sign == "positive")}
