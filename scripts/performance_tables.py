@@ -80,7 +80,7 @@ def filters(kind: str) -> Iterator[Line]:
         if kind == "heat":
             scipy = peers.get("expm_multiply")
             gains["On SciPy"] = ratio(scipy / own, 100 if heavy > 1 else 1) if own and scipy else ""
-            gains["On SciPy"] = "~" * rows["status"].eq("extrapolated").any() + gains["On SciPy"]
+            gains["On SciPy"] = "~" * ("extrapolated" in set(rows["status"])) + gains["On SciPy"]
         peak = rows.query("method == 'crossres'")["peak_gb"].max()
         yield {"Graph": graph, "Heavy": heavy, **cells, **gains, "Our peak GB": f"{peak:.1f}"}
 
