@@ -86,9 +86,13 @@ def test_torch_func_maps_and_differentiates_features(Graph, f, kind, size):
     def loss(x):
         return operator.apply(f, x).square().sum()
 
+    def unprepared_loss(x):
+        return graph.laplacian().apply(f, x).square().sum()
+
     found = torch.func.vmap(torch.func.grad(loss))(stack)
     expected = [torch.autograd.grad(loss(x), x)[0] for x in stack.requires_grad_()]
     torch.testing.assert_close(found, torch.stack(expected), atol=1e-5, rtol=0)
+    torch.testing.assert_close(torch.func.grad(unprepared_loss)(stack[0].detach()), expected[0], atol=1e-5, rtol=0)
     torch.testing.assert_close(torch.func.jacfwd(loss)(stack[0].detach()), expected[0], atol=1e-4, rtol=0)
 
 

@@ -141,17 +141,17 @@ def check_filter(f: object) -> None:
         raise ValueError(f"f must be a crossres.filters.Filter, got {type(f).__name__}")
 
 
-def constant(value: Tensor, name: str) -> Tensor:
-    """The tensor detached. Gradients reach it by another route, but a forward-mode derivative would be lost."""
+def check_no_tangent(value: Tensor, name: str) -> None:
+    """Gradients reach weights and parameters by a route of their own, but a forward-mode derivative would be lost."""
     if unpack_dual(value).tangent is not None:
         raise NotImplementedError(f"forward-mode derivatives cover the features, not {name}")
-    return value.detach()
 
 
 def number(value: object, name: str = "value") -> float:
     """A filter's parameter as a plain float."""
     if isinstance(value, Tensor) and value.numel() == 1 and not value.is_complex():
-        return float(constant(value, name))
+        check_no_tangent(value, name)
+        return float(value.detach())
     if isinstance(value, Real):
         return float(value)
     raise ValueError(f"{name} must be a single real number, got {value!r}")

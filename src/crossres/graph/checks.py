@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossres.filters.bases import constant
+from crossres.filters.autograd import outside_transforms
+from crossres.filters.bases import check_no_tangent
 
 
 def checked_index(
@@ -19,7 +20,8 @@ def checked_index(
         raise ValueError(f"{name} must have shape (2, E), got {tuple(index.shape)}")
     if index.numel() and (index.is_floating_point() or index.is_complex() or index.dtype == torch.bool):
         raise ValueError(f"{name} must hold integers, got {index.dtype}")
-    array = index.cpu().numpy().astype(np.int64, copy=False)
+    with outside_transforms():
+        array = index.cpu().numpy().astype(np.int64, copy=False)
     needed = int(array.max(initial=-1)) + 1
     if num_nodes is None:
         num_nodes = node_weight.numel() if isinstance(node_weight, Tensor) else needed
@@ -40,7 +42,9 @@ def checked_values(values: Tensor | None, count: int, name: str, sign: str | Non
         raise ValueError(f"{name} must be a real tensor, got {getattr(values, 'dtype', type(values).__name__)}")
     if values.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), got {tuple(values.shape)}")
-    array = constant(values, name).cpu().double().numpy().copy()
+    check_no_tangent(values, name)
+    with outside_transforms():
+        array = values.detach().cpu().double().numpy().copy()
     faults = {"NaN": np.isnan(array), "infinite": np.isinf(array)}
     if sign is not None:
         faults |= {"negative": array < 0, "zero": (array == 0) & (sign == "positive")}
