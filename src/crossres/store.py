@@ -15,7 +15,11 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-FORMAT = 1
+FORMAT = 2
+FAMILIES_OF_FORMAT_1 = {
+    **dict.fromkeys(["LTFRes", "LTFExp", "LTFSharp", "MPNN", "ResolvNet"], "ltf"),
+    **dict.fromkeys(["AtomCounts", "FGSDRidge"], "control"),
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Job:
         settings: All that determines a seed's result, under dotted keys: no paths, logger or other seeds.
         axes: The experiment's axes that the job fixes, such as ``{"train": "high"}``.
         changed: The settings that differ from the model's and the experiment's defaults.
+        family: The kind of model: ``ltf``, ``baseline``, ``control`` or ``own``; empty where that does not apply.
     """
 
     experiment: str
@@ -35,6 +40,7 @@ class Job:
     seeds: list[int]
     axes: dict[str, Any] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)
+    family: str = ""
 
     @cached_property
     def key(self) -> str:
@@ -166,9 +172,18 @@ def read_record(path: Path) -> dict[str, Any] | None:
         sound = record["checksum"] == digest(content)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
-    if version != FORMAT:
+    if version not in (1, FORMAT):
         raise ValueError(f"{path} has format {version}, but this release reads format {FORMAT}; upgrade crossres")
+    if sound and version == 1 and "job" in content:
+        content["job"]["family"] = _family_in_format_1(content["job"]["settings"])
     return content if sound else None
+
+
+def _family_in_format_1(settings: dict[str, Any]) -> str:
+    if "model._target_" in settings:
+        return "own"
+    architecture = settings.get("model.architecture")
+    return FAMILIES_OF_FORMAT_1.get(architecture, "baseline") if architecture else ""
 
 
 def intact(archive: Path) -> bool:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 
 import crossres
 from crossres.cli import main
-from crossres.store import Job, Result, Store
+from crossres.store import Job, Result, Store, digest
 
 STORED = Path(__file__).parents[1] / "fixtures/format-1"
 
@@ -49,7 +50,7 @@ def test_an_empty_folder_and_a_later_format_are_refused(tmp_path, capsys):
     assert main(["report", str(tmp_path)]) == 1
     store_table(tmp_path, {"gcn": (1, 2)})
     path = next(tmp_path.rglob("seed-0.json"))
-    path.write_text(path.read_text().replace('"format": 1', '"format": 2'))
+    path.write_text(path.read_text().replace('"format": 2', '"format": 3'))
     assert main(["report", str(tmp_path)]) == 1
     first, second = capsys.readouterr().err.splitlines()
     assert "holds no results" in first and "upgrade crossres" in second
@@ -62,3 +63,22 @@ def test_format_1_still_opens(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(folder / "results.csv"), pd.read_csv(STORED / "results.csv"))
     predictions = crossres.predict(next(folder.rglob("*.ckpt")), folder / "molecules.xyz")
     assert predictions == pytest.approx(pd.read_csv(STORED / "predictions.csv")["prediction"], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "family"),
+    [
+        ({"model.architecture": "MPNN"}, "ltf"),
+        ({"model.architecture": "GCN"}, "baseline"),
+        ({"model.architecture": "FGSDRidge"}, "control"),
+        ({"model._target_": "mine.Net"}, "own"),
+        ({"model.features": "counts"}, ""),
+    ],
+)
+def test_format_1_gains_a_family_and_keeps_its_key(tmp_path, settings, family):
+    job = {"experiment": "table1", "dataset": "qm7", "model": "ltf_by_name", "settings": settings, "seeds": [0]}
+    path = tmp_path / "results" / Job(**job).key / "job.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps({"format": 1, "checksum": digest({"job": job}), "content": {"job": job}}))
+    (opened,) = Store(tmp_path).jobs()
+    assert (opened.family, opened.key) == (family, path.parent.name)

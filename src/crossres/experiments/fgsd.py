@@ -16,7 +16,7 @@ from tqdm import tqdm
 from crossres.datasets.tu import load_tu, read_tu
 from crossres.experiments.fgsd_kernels import FEATURES, Matrices
 from crossres.experiments.fgsd_svm import KernelSVM
-from crossres.experiments.job import Config, NotApplicable, flatten, seeds_of, without
+from crossres.experiments.job import Config, NotApplicable, Plan, Watch, flatten, seeds_of, without
 from crossres.nn.network import check_count
 from crossres.store import Job, Result, Store
 
@@ -31,7 +31,7 @@ class GraphClasses(NamedTuple):
     checksum: str
 
 
-def plan(config: Config) -> Job:
+def plan(config: Config) -> Plan:
     protocol, model = config["experiment"], config["model"]
     _features(model)
     for name, least in COUNTS.items():
@@ -55,10 +55,12 @@ def plan(config: Config) -> Job:
     settings = flatten(without(model, ["name", "max_nodes", "max_total_nodes"]), "model.")
     settings |= flatten(without(protocol, ["name"]), "experiment.")
     settings |= {"data.checksum": data.checksum, "revision": REVISION}
-    return Job(protocol["name"], data.name, model["name"], settings, seeds_of(config))
+    job = Job(protocol["name"], data.name, model["name"], settings, seeds_of(config))
+    reads = ("model.", "data.name", "data.kind", "data.path", *(f"experiment.{name}" for name in COUNTS))
+    return Plan(job, partial(_run, config), reads if "costs" in model else (*reads, "experiment.costs"))
 
 
-def run(config: Config, seeds: list[int], store: Store) -> Iterator[Result]:
+def _run(config: Config, seeds: list[int], store: Store, watch: Watch) -> Iterator[Result]:
     protocol, model, data = config["experiment"], config["model"], _data(config["data"])
     costs, gammas = model.get("costs", protocol["costs"]), model.get("gammas", [None])
     svm = KernelSVM(_features(model)(data.graphs), data.labels, costs, gammas)

@@ -1,24 +1,26 @@
 """Composes and checks every job of a command before any of them runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
-from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
+from hydra import initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from crossres.experiments.job import Config, flatten
-from crossres.store import Job
+from crossres.experiments.job import Config, Plan, flatten
+
+ALWAYS_READ = ("seed", "output_dir", "logger.", "trainer.accelerator", "experiment.name")
+OPEN_GROUPS = ("data.", "model.", "trainer.")  # these may take keys that their files lack; the experiment checks them
+ABSENT = object()
 
 
 def plain(config: DictConfig, complete: bool = True) -> Config:
@@ -28,24 +30,30 @@ def plain(config: DictConfig, complete: bool = True) -> Config:
     return values
 
 
+def _covers(reads: Iterable[str], key: str) -> bool:
+    """Whether a key is one of ``reads``, lies below one, or is a group that holds one."""
+    return any(f"{key}.".startswith(read.rstrip(".") + ".") or read.startswith(f"{key}.") for read in reads)
+
+
 class Grid:
     """The configs that Hydra will launch for some overrides."""
 
     def __init__(self, overrides: Sequence[str], multirun: bool = False, config_dir: str | None = None) -> None:
-        search_path = create_config_search_path("pkg://crossres.configs")
-        if config_dir:
-            if not Path(config_dir).is_dir():
-                raise ValueError(f"there is no config folder {config_dir}")
-            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery(provider="schema"))
-        self.loader = Hydra.create_main_hydra2("crossres", search_path).config_loader
+        if config_dir and not Path(config_dir).is_dir():
+            raise ValueError(f"there is no config folder {config_dir}")
         GlobalHydra.instance().clear()
-        self._compose = cache(self._compose_uncached)
+        with initialize_config_module("crossres.configs", "crossres", version_base="1.3"):
+            self.loader = GlobalHydra.instance().config_loader()
+        folder = QuotedString(f"file://{config_dir}", Quote.single).with_quotes()
+        self._search = [f"hydra.searchpath=[{folder}]"] if config_dir else []
+        self._compose, self._options = cache(self._compose_uncached), cache(self._options_uncached)
         root = self._compose(tuple(overrides), RunMode.MULTIRUN)
         self.points = [list(overrides)]
         if multirun or root.hydra.mode == RunMode.MULTIRUN:
             sweep = [f"{key}={value}" for key, value in (root.hydra.sweeper.get("params") or {}).items()]
             parsed = OverridesParser.create(self.loader).parse_overrides([*sweep, *overrides])
-            self.points = BasicSweeper.split_arguments(parsed, None)[0]
+            axes = {override.get_key_element(): _alternatives(override) for override in parsed}
+            self.points = [list(point) for point in product(*axes.values())]
 
     def config(self, point: Sequence[str]) -> Config:
         try:
@@ -55,21 +63,57 @@ class Grid:
         except OmegaConfBaseException as error:
             raise ValueError(str(error).splitlines()[0]) from error
 
-    def with_changes(self, job: Job, point: Sequence[str]) -> Job:
-        """The job, knowing which of its settings differ from its model's and its experiment's defaults."""
-        chosen = self._compose(tuple(point), RunMode.RUN).hydra.runtime.choices
+    def check_keys(self, point: Sequence[str]) -> None:
+        """Refuse keys that ``+`` made up, or that ``~`` took away."""
+        own, usual = self._with_and_without_values(point)
+        for key in sorted(own.keys() ^ usual.keys()):
+            group = key[: key.rfind(".") + 1]
+            if key.startswith(OPEN_GROUPS) or _covers(usual if key in own else own, key):
+                continue
+            if key in usual:
+                raise ValueError(f"the setting {key} cannot be removed")
+            known = dict.fromkeys(k.removeprefix(group).partition(".")[0] for k in usual if k.startswith(group))
+            raise ValueError(f"there is no setting {key}" + (f"; choose from {', '.join(known)}" if known else ""))
+
+    def check_effect(self, planned: Sequence[tuple[Sequence[str], Plan]]) -> None:
+        """Refuse a changed setting, or a chosen group, that none of the jobs reads."""
+        reads = {*ALWAYS_READ, *(read for _, plan in planned for read in plan.reads)}
+        for point, plan in planned:
+            own, usual = self._with_and_without_values(point)
+            keys = [key for key in own | usual if own.get(key, ABSENT) != usual.get(key, ABSENT)]
+            keys += [key for key in map(_key, point) if self._options(key) and _covers(own, key)]
+            if unread := [key for key in keys if not _covers(reads, key)]:
+                models = ", ".join(dict.fromkeys(plan.job.model for _, plan in planned))
+                where = f"{plan.job.experiment} with {models} on {plan.job.dataset}"
+                raise ValueError(f"{unread[0]} has no effect on {where}; leave it out")
+
+    def with_changes(self, plan: Plan, point: Sequence[str]) -> Plan:
+        """The plan, whose job knows which settings differ from its model's and its experiment's defaults."""
+        job, chosen = plan.job, self._compose(tuple(point), RunMode.RUN).hydra.runtime.choices
         choices = {group: chosen[group] for group in ("experiment", "data", "model")}
         for group, name in (("experiment", job.experiment), ("model", job.model)):
-            if name in self.loader.get_group_options(group):  # a config that extends another is a variant of it
+            if name in self._options(group):  # a config that extends another is a variant of it
                 choices[group] = name
-        defaults = self._compose(tuple(f"{group}={choice}" for group, choice in choices.items()), RunMode.RUN)
-        default = flatten(plain(defaults, complete=False))
-        own = flatten(self.config(point))
-        return replace(job, changed=[key for key in job.settings if key in own and own[key] != default.get(key)])
+        default, own = self._flat(f"{group}={choice}" for group, choice in choices.items()), flatten(self.config(point))
+        unset = [key for key, value in own.items() if value is None and _covers(plan.reads, key)]
+        changed = [key for key in [*job.settings, *unset] if key in own and own[key] != default.get(key)]
+        return replace(plan, job=replace(job, changed=changed))
+
+    def _flat(self, overrides: Iterable[str]) -> Config:
+        return flatten(plain(self._compose(tuple(overrides), RunMode.RUN), complete=False))
+
+    def _with_and_without_values(self, point: Sequence[str]) -> tuple[Config, Config]:
+        """The flat config, and what it would be with only the groups chosen."""
+        harmless = ("seed=", "output_dir=", "hydra.")  # keeping these spares most commands a second composition
+        groups = [override for override in point if override.startswith(harmless) or self._options(_key(override))]
+        return self._flat(point), self._flat(groups)
+
+    def _options_uncached(self, group: str) -> list[str]:
+        return self.loader.get_group_options(group, config_name="config", overrides=self._search)
 
     def _compose_uncached(self, overrides: tuple[str, ...], mode: RunMode) -> DictConfig:
         try:
-            return self.loader.load_configuration("config", list(overrides), mode)
+            return self.loader.load_configuration("config", [*self._search, *overrides], mode)
         except (HydraException, OmegaConfBaseException) as error:
             raise ValueError(self._explain(error, overrides, mode)) from error
 
@@ -79,7 +123,7 @@ class Grid:
         if isinstance(error, MissingConfigException) and error.options:
             return f"there is no {error.missing_cfg_file}; choose from {', '.join(error.options)}"
         if message.startswith("You must specify 'experiment'"):
-            return f"give experiment=NAME; choose from {', '.join(self.loader.get_group_options('experiment'))}"
+            return f"give experiment=NAME; choose from {', '.join(self._options('experiment'))}"
         if isinstance(error, ConfigCompositionException) and (key := getattr(error.__cause__, "full_key", None)):
             others = tuple(override for override in overrides if not override.startswith(key))
             if others != overrides:
@@ -89,3 +133,16 @@ class Grid:
                     where = f" for {parent.name}" if "name" in parent and parent.name else ""
                     return f"there is no setting {key}{where}; choose from {', '.join(map(str, parent))}"
         return message
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].partition("@")[0].lstrip("+~")
+
+
+def _alternatives(override: Override) -> list[str]:
+    """One override for each value of a sweep."""
+    if not override.is_sweep_override():
+        return [str(override.input_line)]
+    if not override.is_discrete_sweep():
+        raise ValueError(f"{override.input_line} needs a sweeper that samples, such as hydra/sweeper=optuna")
+    return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]

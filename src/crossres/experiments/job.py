@@ -1,24 +1,25 @@
 """From a composed config to stored results.
 
-An experiment is a module with two functions:
-
-- ``plan(config) -> Job`` checks the config, loads the data, and says what determines the results.
-- ``run(config, seeds, store) -> Iterator[Result]`` computes those seeds. Each result is stored as it is yielded.
+An experiment is a module with one function, ``plan(config) -> Plan``. It checks the config, loads the data, and says
+what determines the results and how to compute them. A process calls it once for each job.
 """
 
 import sys
 import time
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from importlib import import_module
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossres.experiments.provenance import provenance
 from crossres.nn.network import check_choice, check_number
-from crossres.store import Job, Store
+from crossres.store import Job, Result, Store
+
+if TYPE_CHECKING:
+    from pytorch_lightning.loggers import Logger
 
 Config = dict[str, Any]
+Watch = Callable[[list[int]], "Logger | None"]  # a Lightning logger for one stack of seeds; None with logger=none
 
 MODULES = {
     "demo": "table1",
@@ -36,9 +37,30 @@ class NotApplicable(ValueError):
     """A point of the grid that the data does not allow. The sweep leaves it out."""
 
 
-def experiment_of(config: Config) -> ModuleType:
+@dataclass(frozen=True)
+class Plan:
+    """A checked job. It is light: a sweep holds all its plans, so their data is cached elsewhere.
+
+    Attributes:
+        run: Computes some seeds. Each result is stored as it is yielded.
+        reads: The dotted keys, and prefixes such as ``"model."``, that have an effect on this job.
+    """
+
+    job: Job
+    run: Callable[[list[int], Store, Watch], Iterator[Result]]
+    reads: tuple[str, ...]
+
+
+def plan_of(config: Config) -> Plan:
+    """The config's plan. Null settings are left out, so that a new option does not rename stored results."""
     check_choice("experiment.name", config["experiment"]["name"], MODULES)
-    return import_module(f"crossres.experiments.{MODULES[config['experiment']['name']]}")
+    module = import_module(f"crossres.experiments.{MODULES[config['experiment']['name']]}")
+    plan = module.plan(config)
+    if isinstance(plan, Job):  # a module that has `run` beside `plan`
+        everything = ("experiment.", "data.", "model.", "trainer.", "protocol.")
+        plan = Plan(plan, lambda seeds, store, watch: module.run(config, seeds, store), everything)
+    settings = {key: value for key, value in plan.job.settings.items() if value is not None}
+    return replace(plan, job=replace(plan.job, settings=settings))
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Config:
@@ -76,18 +98,13 @@ def numbers(config: Config, key: str, high: float) -> list[Any]:
     return _plain(values)
 
 
-def execute(config: Config, command: str) -> Job:
-    """Compute and store the job's seeds that are not finished yet."""
-    experiment, store = experiment_of(config), Store(config["output_dir"])
-    job = experiment.plan(config)
-    job = replace(job, changed=store.announced(job).changed)
-    with store.claim(job):
-        if pending := store.pending(job):
+def execute(plan: Plan, store: Store, command: str, watch: Watch) -> None:
+    """Compute and store the job's seeds that are not finished yet. The caller has claimed them."""
+    if pending := store.pending(plan.job):
+        started = time.perf_counter()
+        for result in plan.run(pending, store, watch):
+            facts = provenance(command) | {"seconds": time.perf_counter() - started}
+            store.save(plan.job, replace(result, provenance=facts | result.provenance))
+            if result.diverged:
+                print(f"{plan.job.label}: seed {result.seed} diverged", file=sys.stderr)
             started = time.perf_counter()
-            for result in experiment.run(config, pending, store):
-                facts = provenance(command) | {"seconds": time.perf_counter() - started}
-                store.save(job, replace(result, provenance=facts | result.provenance))
-                if result.diverged:
-                    print(f"{job.label}: seed {result.seed} diverged", file=sys.stderr)
-                started = time.perf_counter()
-    return job

@@ -63,7 +63,7 @@ def load(folder: Path) -> dict[str, list[Entry]]:
 def shared_changes(jobs: Sequence[Job]) -> dict[str, Any]:
     """Changes outside the model on which a whole table agrees. They belong in its caption."""
     changes = {
-        key: job.settings[key] for job in jobs for key in job.changed if not key.startswith(("model.", "protocol."))
+        key: job.settings.get(key) for job in jobs for key in job.changed if not key.startswith(("model.", "protocol."))
     }
     return {key: value for key, value in changes.items() if all(job.settings.get(key, value) == value for job in jobs)}
 
