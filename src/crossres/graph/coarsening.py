@@ -1,6 +1,7 @@
-"""Collapsing clusters of nodes: Appendices J.1 and J.4 of Koke et al. 2024."""
+"""Collapsing clusters of nodes, by the flux rule or by Appendices J.1 and J.4 of Koke et al. 2024."""
 
 from dataclasses import dataclass
+from numbers import Integral, Real
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,8 @@ from scipy.sparse.linalg import spsolve
 from torch import Tensor
 from torch_geometric.data import Data
 
+from crossres.graph.clustering import find_clusters
+from crossres.graph.flux import flux_weights
 from crossres.graph.laplacian import Laplacian
 
 
@@ -45,34 +48,80 @@ class Coarsening:
     def down(self, x: Tensor) -> Tensor:
         """Fine features ``(n, ...)`` to coarse ones: on undirected graphs, the node-weighted mean."""
         _check_rows(x, len(self.cluster), "fine")
-        terms = _scale_rows(x, self.down_weight)
-        total = terms.new_zeros(self.graph.num_nodes, *x.shape[1:])
-        return total.index_add(0, self.cluster.to(x.device), terms)
+        return _sum_rows(_scale_rows(x, self.down_weight), self.cluster, self.graph.num_nodes)
 
     def up(self, x: Tensor) -> Tensor:
         """Coarse features to fine ones: on undirected graphs, a copy."""
         _check_rows(x, self.graph.num_nodes, "coarse")
         return _scale_rows(x[self.cluster.to(x.device)], self.up_weight)
 
+    def mean(self, y: Tensor, mask: Tensor | None = None) -> Tensor:
+        """``down(y)`` from the nodes in the boolean ``mask`` alone. A cluster with none of them gets zeros."""
+        _check_rows(y, len(self.cluster), "fine", "y")
+        mask, cluster, weight = self._known(mask, y.device)
+        return _sum_rows(_scale_rows(y[mask], weight), cluster, self.graph.num_nodes)
+
+    def histogram(self, y: Tensor, num_classes: int | None = None, mask: Tensor | None = None) -> Tensor:
+        """Each class's share of each cluster's mass, of shape ``(clusters, num_classes)``.
+
+        Args:
+            y: A class from 0 for each fine node.
+            num_classes: By default the largest class in use, plus one.
+            mask: The nodes whose labels may be used. A row sums to 1, or to 0 if its cluster has none of them.
+        """
+        if y.shape != self.cluster.shape or y.is_floating_point():
+            wanted = f"an integer class for each of {len(self.cluster)} fine nodes"
+            raise ValueError(f"y needs {wanted}, got {y.dtype} of shape {tuple(y.shape)}")
+        mask, cluster, weight = self._known(mask, y.device)
+        y = y[mask].long()
+        if num_classes is None:
+            num_classes = int(y.max().clamp(min=0)) + 1 if len(y) else 0
+        if (outside := (y < 0) | (y >= num_classes)).any():
+            raise ValueError(f"y holds the class {int(y[outside][0])}, outside 0 to {num_classes - 1}")
+        shares = _sum_rows(weight, cluster * num_classes + y, self.graph.num_nodes * num_classes)
+        return shares.reshape(self.graph.num_nodes, num_classes).to(self.graph.node_weight.dtype)
+
+    def _known(self, mask: Tensor | None, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+        """The mask, and its nodes' clusters and coefficients, which sum to 1 in each cluster."""
+        mask = torch.ones_like(self.cluster, dtype=torch.bool) if mask is None else mask
+        if mask.shape != self.cluster.shape or mask.dtype != torch.bool:
+            wanted = f"a boolean for each of {len(self.cluster)} fine nodes"
+            raise ValueError(f"mask needs {wanted}, got {mask.dtype} of shape {tuple(mask.shape)}")
+        mask = mask.to(device)
+        cluster, weight = self.cluster.to(device)[mask], self.down_weight.to(device)[mask]
+        total = _sum_rows(weight, cluster, self.graph.num_nodes)[cluster]
+        return mask, cluster, torch.where(total > 0, weight / total, 0)
+
 
 def coarsen(
     data: Data,
     cluster: Tensor | ArrayLike | None = None,
     *,
+    keep: float | None = None,
     threshold: float | None = None,
+    rule: str | None = None,
+    seed: int = 0,
     degree: str = "in",
 ) -> Coarsening:
-    """The graph that diffusion sees once the edges inside each cluster are infinitely strong.
+    """A graph with one node for each cluster. Give one of ``cluster``, ``keep`` and ``threshold``.
 
-    Node weights add. On an undirected graph, so do the edge weights between two clusters. On a directed
-    graph, each edge counts by the influence of its end within its cluster, so that the coarse Laplacian is
-    ``down @ L @ up``.
+    Node weights add. The ``rule`` gives the edge weights:
+
+    - ``"flux"`` weighs the edges between two clusters so that smooth signals diffuse as fast as on the fine
+      graph. It needs an undirected graph.
+    - ``"sum"`` gives the graph that diffusion sees once the edges inside each cluster are infinitely strong. On
+      an undirected graph the edge weights add. On a directed one, each edge counts by the influence of its end
+      within its cluster, so that the coarse Laplacian is ``down @ L @ up``.
 
     Args:
-        data: A graph or a batch, with optional ``edge_weight``, ``node_weight`` and ``x``. The coarse graph
-            has these and ``batch``, and no other attributes. No gradient reaches the weights.
+        data: A graph or a batch, with optional ``edge_weight``, ``node_weight``, ``x`` and ``pos``. The coarse
+            graph has these and ``batch``, and no other attributes. No gradient reaches the weights.
         cluster: An integer label for each node. Coarse nodes are in the order of their labels.
-        threshold: Instead of ``cluster``, merge the ends of every edge that weighs at least this much.
+        keep: Find connected clusters of similar mass, merging tightly bound nodes first, until each graph has
+            this share of its nodes or only one node for each component.
+        threshold: Merge the ends of every edge that weighs at least this much.
+        rule: By default ``"flux"`` with ``keep``, and ``"sum"`` otherwise.
+        seed: Breaks ties between clusters, and draws the flux rule's probes.
         degree: ``"in"`` or ``"out"``: the Laplacian of a directed graph.
 
     Example:
@@ -83,44 +132,82 @@ def coarsen(
         (tensor([2., 1.]), tensor([2., 2.]))
         >>> coarse.down(torch.tensor([1.0, 3.0, 7.0]))
         tensor([2., 7.])
+        >>> coarsen(path, keep=2 / 3).cluster
+        tensor([0, 0, 1])
     """
-    if (cluster is None) == (threshold is None):
-        raise ValueError("give either cluster or threshold, and not both")
+    if sum(choice is not None for choice in (cluster, keep, threshold)) != 1:
+        raise ValueError("give either cluster or threshold or keep, and only one of them")
+    if rule is None:
+        rule = "sum" if keep is None else "flux"
+    _check_options(keep, threshold, rule, seed)
     fine = Laplacian.from_data(data, degree)
-    edges = fine.adjacency.tocoo()
-    if threshold is None:
-        label = _labels(cluster, fine.num_nodes)
-        strong = _keep(edges, (label[edges.row] == label[edges.col]) & (edges.data > 0))
-    elif threshold > 0:
-        strong = _keep(edges, edges.data >= threshold)
-        label = connected_components(strong, directed=False)[1].astype(np.int64)
+    if rule == "flux" and fine.directed:
+        raise ValueError(
+            "the flux rule needs an undirected graph, with each edge listed both ways at one weight; "
+            "this one is directed, so make it undirected or choose the sum rule"
+        )
+    adjacency = fine.adjacency
+    edges = adjacency.tocoo()
+    member_of = np.zeros(fine.num_nodes, dtype=np.int64) if data.batch is None else data.batch.cpu().numpy()
+    if keep is not None:
+        label = find_clusters(adjacency + adjacency.T, fine.mass, member_of, float(keep), seed)
+    elif threshold is not None:
+        label = connected_components(_select(edges, edges.data >= threshold), directed=False)[1].astype(np.int64)
     else:
-        raise ValueError(f"threshold must be positive, got {threshold}")
+        label = _labels(cluster, fine.num_nodes)
 
     mass = np.bincount(label, fine.mass)
-    influence = np.ones(len(label))
-    if fine.directed and (strong != strong.T).nnz:
-        influence = _influence(strong if degree == "in" else strong.T.tocsr(), label)
-    influence *= (mass / np.bincount(label, fine.mass * influence))[label]
-    left, right = (influence, np.ones_like(influence))[:: 1 if degree == "in" else -1]
+    if rule == "flux":
+        left = right = np.ones(len(label))
+        between = flux_weights(adjacency, fine.mass, label, member_of, seed)
+    else:
+        between, left, right = _sum_rule(fine, edges, label, threshold)
 
-    weight = left[edges.row] * edges.data * right[edges.col]
-    between = sp.coo_array((weight, (label[edges.row], label[edges.col])), shape=(len(mass), len(mass)))
-    adjacency = _keep(between, (between.row != between.col) & (weight > 0))
-    if not fine.directed:  # the two directions are summed in different orders, and may round apart
-        adjacency = (adjacency + adjacency.T) / 2
-
-    graph = _graph(adjacency, mass, data)
+    graph = _graph(between, mass, data)
     maps = (label, left * fine.mass / mass[label], right)
     labels, down_weight, up_weight = (torch.as_tensor(a, device=graph.edge_index.device) for a in maps)
     result = Coarsening(graph, labels, down_weight, up_weight, degree)
-    if data.x is not None:
-        result.graph.x = result.down(data.x)
+    for key in ("x", "pos"):
+        if key in data:
+            _check_rows(data[key], len(label), "fine", key)
+            graph[key] = result.down(data[key])
     if data.batch is not None:
-        result.graph.batch = data.batch.new_zeros(len(mass)).scatter(0, labels, data.batch)
-        if not torch.equal(result.graph.batch[labels], data.batch):
+        graph.batch = data.batch.new_zeros(len(mass)).scatter(0, labels, data.batch)
+        if not torch.equal(graph.batch[labels], data.batch):
             raise ValueError("a cluster spans two graphs of the batch; give each graph its own labels")
     return result
+
+
+def _check_options(keep: float | None, threshold: float | None, rule: str, seed: int) -> None:
+    if keep is not None and (isinstance(keep, bool) or not isinstance(keep, Real) or not 0 < keep <= 1):
+        raise ValueError(f"keep is the share of nodes to keep, above 0 and at most 1, got {keep!r}")
+    if threshold is not None and not threshold > 0:
+        raise ValueError(f"threshold must be positive, got {threshold}")
+    if rule not in ("flux", "sum"):
+        raise ValueError(f"rule must be 'flux' or 'sum', got {rule!r}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"seed must be a non-negative integer, got {seed!r}")
+
+
+def _sum_rule(
+    fine: Laplacian, edges: sp.coo_array, label: np.ndarray, threshold: float | None
+) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+    """The coarse adjacency, and each node's factors in ``down`` and in ``up``."""
+    mass = np.bincount(label, fine.mass)
+    influence = np.ones(len(label))
+    if fine.directed:
+        strong = _select(edges, label[edges.row] == label[edges.col] if threshold is None else edges.data >= threshold)
+        if (strong != strong.T).nnz:
+            influence = _influence(strong if fine.degree == "in" else strong.T.tocsr(), label)
+    influence *= (mass / np.bincount(label, fine.mass * influence))[label]
+    left, right = (influence, np.ones_like(influence))[:: 1 if fine.degree == "in" else -1]
+
+    weight = left[edges.row] * edges.data * right[edges.col]
+    between = sp.coo_array((weight, (label[edges.row], label[edges.col])), shape=(len(mass), len(mass)))
+    adjacency = _select(between, (between.row != between.col) & (weight > 0))
+    if not fine.directed:  # the two directions are summed in different orders, and may round apart
+        adjacency = (adjacency + adjacency.T) / 2
+    return adjacency, left, right
 
 
 def _labels(cluster: Tensor | ArrayLike | None, num_nodes: int) -> np.ndarray:
@@ -132,7 +219,7 @@ def _labels(cluster: Tensor | ArrayLike | None, num_nodes: int) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _keep(edges: sp.coo_array, mask: np.ndarray) -> sp.csr_array:
+def _select(edges: sp.coo_array, mask: np.ndarray) -> sp.csr_array:
     return sp.csr_array((edges.data[mask], (edges.row[mask], edges.col[mask])), shape=edges.shape)
 
 
@@ -174,11 +261,15 @@ def _graph(adjacency: sp.csr_array, mass: np.ndarray, like: Data) -> Data:
     ).to("cpu" if like.edge_index is None else like.edge_index.device)
 
 
-def _check_rows(x: Tensor, num_nodes: int, side: str) -> None:
+def _check_rows(x: Tensor, num_nodes: int, side: str, name: str = "x") -> None:
     if x.shape[:1] != (num_nodes,):
-        raise ValueError(f"x needs one row for each of {num_nodes} {side} nodes, got shape {tuple(x.shape)}")
+        raise ValueError(f"{name} needs one row for each of {num_nodes} {side} nodes, got shape {tuple(x.shape)}")
 
 
 def _scale_rows(x: Tensor, weight: Tensor) -> Tensor:
     dtype = torch.result_type(x, 1.0)
     return x * weight.to(x.device, dtype).reshape(-1, *[1] * (x.dim() - 1))
+
+
+def _sum_rows(x: Tensor, group: Tensor, num_groups: int) -> Tensor:
+    return x.new_zeros(num_groups, *x.shape[1:]).index_add(0, group.to(x.device), x)
