@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crossres import analysis, filters, nn
     from crossres.fgsd import FGSD, spectral_distance
-    from crossres.graph import Laplacian, coarsen
+    from crossres.graph import Laplacian, coarsen, from_mesh
     from crossres.training.prediction import predict
 
 __version__ = "0.1.0"
-__all__ = ["FGSD", "Laplacian", "analysis", "coarsen", "filters", "nn", "predict", "spectral_distance"]
+__all__ = ["FGSD", "Laplacian", "analysis", "coarsen", "filters", "from_mesh", "nn", "predict", "spectral_distance"]
 
 # Names load on first use, so that the command line starts without torch.
 _HOMES = {
@@ -18,6 +18,7 @@ _HOMES = {
     "spectral_distance": "fgsd",
     "Laplacian": "graph",
     "coarsen": "graph",
+    "from_mesh": "graph",
     "predict": "training.prediction",
 }
 

@@ -16,6 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     graphs("coarse", type=Path, nargs="?", help="a second edge list; nodes match by name, or by --clusters")
     graphs("--clusters", type=Path, metavar="CSV", help="the columns node and cluster")
     graphs("--threshold", type=float, metavar="W", help="merge the ends of edges that weigh at least W")
+    graphs("--keep", type=float, metavar="SHARE", help="find clusters that leave this share of the nodes")
+    graphs("--rule", choices=["flux", "sum"], help="coarse edge weights (default: flux with --keep, else sum)")
+    graphs("--seed", type=int, default=0, help="for --keep and the flux rule (default: 0)")
     graphs("--node-weights", type=Path, metavar="CSV", help="the columns node and weight (default: all 1)")
     graphs("--coarse-node-weights", type=Path, metavar="CSV", help="default: carried over from the first graph")
     graphs("--directed", action="store_true", help="read a row as an edge from source to target only")
@@ -46,10 +49,17 @@ def main(args: Namespace) -> None:
 
 
 def _check(args: Namespace) -> None:
-    if args.threshold is None and not (args.coarse or args.clusters):
-        raise ValueError("give a second edge list, --clusters or --threshold to compare with")
-    if args.threshold is not None and (args.coarse or args.clusters):
-        raise ValueError("--threshold makes the second graph, so it goes with no other edge list or --clusters")
+    makers = [name for name in ("threshold", "keep") if getattr(args, name) is not None]
+    if not (makers or args.coarse or args.clusters):
+        raise ValueError("give a second edge list, --clusters, --threshold or --keep to compare with")
+    if len(makers) > 1:
+        raise ValueError("give --threshold or --keep, and not both")
+    if makers and (args.coarse or args.clusters):
+        raise ValueError(f"--{makers[0]} makes the second graph, so it goes with no other edge list or --clusters")
+    if args.keep is not None and not 0 < args.keep <= 1:
+        raise ValueError(f"--keep is the share of nodes to keep, above 0 and at most 1, got {args.keep}")
+    if args.rule and args.coarse:
+        raise ValueError("--rule weighs the edges of the second graph, so it goes with no other edge list")
     if args.coarse_node_weights and not args.coarse:
         raise ValueError("--coarse-node-weights needs a second edge list")
     if args.time is not None and args.filter == "resolvent":
@@ -76,17 +86,13 @@ def _filter(args: Namespace) -> "Filter":
 
 def _read_pair(args: Namespace) -> "GraphPair":
     from crossres.datasets.edge_lists import read_clusters
-    from crossres.datasets.graph_pairs import (
-        NamedGraph,
-        collapse_clusters,
-        collapse_strong_edges,
-        match_names,
-    )
+    from crossres.datasets.graph_pairs import NamedGraph, collapse, collapse_clusters, match_names
 
     fine = NamedGraph.read(args.fine, args.node_weights, args.directed)
     coarse = args.coarse and NamedGraph.read(args.coarse, args.coarse_node_weights, args.directed)
+    options = {"rule": args.rule, "seed": args.seed, "degree": args.degree}
     if args.clusters:
-        return collapse_clusters(fine, read_clusters(args.clusters), coarse, args.degree)
+        return collapse_clusters(fine, read_clusters(args.clusters), coarse, **options)
     if coarse:
         return match_names(fine, coarse, args.degree)
-    return collapse_strong_edges(fine, args.threshold, args.degree)
+    return collapse(fine, keep=args.keep, threshold=args.threshold, **options)

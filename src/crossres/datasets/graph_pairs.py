@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 from crossres.analysis import GraphPair
 from crossres.datasets.edge_lists import Edges, read_edges, read_node_weights
 from crossres.graph import Coarsening, Laplacian, coarsen
-from crossres.graph.coarsening import OverlappingReachesError
+from crossres.graph.sum_rule import OverlappingReachesError
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ def match_names(first: NamedGraph, second: NamedGraph, degree: str = "in") -> Gr
     return GraphPair(Laplacian.from_data(source, degree), Laplacian.from_data(target, degree), forward, forward.T)
 
 
-def collapse_strong_edges(fine: NamedGraph, threshold: float, degree: str = "in") -> GraphPair:
-    """A graph and its coarsening by a weight threshold."""
-    return GraphPair.from_coarsening(*_coarsen(fine, fine.nodes, threshold=threshold, degree=degree))
+def collapse(fine: NamedGraph, **options: Any) -> GraphPair:
+    """A graph and its coarsening, by the ``keep`` or ``threshold`` among these options of ``coarsen``."""
+    return GraphPair.from_coarsening(*_coarsen(fine, fine.nodes, **options))
 
 
 def collapse_clusters(
-    fine: NamedGraph, clusters: Mapping[str, str], coarse: NamedGraph | None = None, degree: str = "in"
+    fine: NamedGraph, clusters: Mapping[str, str], coarse: NamedGraph | None = None, **options: Any
 ) -> GraphPair:
     """A graph and its coarsening, or a ``coarse`` graph of the user's whose nodes are the clusters.
 
@@ -79,7 +79,7 @@ def collapse_clusters(
     _require(fine.nodes, clusters, "the clustering has no cluster for")
     nodes, names = sorted(clusters), sorted(set(clusters.values()))
     index = {name: i for i, name in enumerate(names)}
-    data, coarsening = _coarsen(fine, nodes, cluster=[index[clusters[node]] for node in nodes], degree=degree)
+    data, coarsening = _coarsen(fine, nodes, cluster=[index[clusters[node]] for node in nodes], **options)
     if coarse is not None:
         _require(coarse.nodes, index, f"{coarse.path} must join clusters, but none is named")
         if coarse.weights is None:

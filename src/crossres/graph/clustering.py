@@ -6,13 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 PACE = 0.4  # the largest share of its nodes that a graph may lose in one round
-TIE_BREAK = 1e-6
+TIE_BREAK = 1e-6  # costs that differ by less than this share are ordered at random
 
 
 def find_clusters(adjacency: sp.csr_array, mass: np.ndarray, graph: np.ndarray, keep: float, seed: int) -> np.ndarray:
     """A label for each node. Each graph keeps ``round(keep * n)`` clusters, or one a component if that is more.
 
-    In each round every node proposes to its cheapest neighbour, and the cheapest proposals are granted.
+    Merging two nodes costs the product of their masses over the weight between them. In each round every node
+    proposes to its cheapest neighbour, and the cheapest proposals are granted.
 
     Args:
         adjacency: Symmetric, with positive entries and no loops.
@@ -37,12 +38,12 @@ def find_clusters(adjacency: sp.csr_array, mass: np.ndarray, graph: np.ndarray, 
         stays[node] = False
         merged = np.cumsum(stays) - 1
         merged[node] = merged[host]
-        label, graph, adjacency = merged[label], graph[stays], contract(adjacency, merged)
+        label, graph, adjacency = merged[label], graph[stays], _contract(adjacency, merged)
         mass, luck = np.bincount(merged, mass), np.bincount(merged, luck) % 1
     return label
 
 
-def contract(adjacency: sp.csr_array, label: np.ndarray) -> sp.csr_array:
+def _contract(adjacency: sp.csr_array, label: np.ndarray) -> sp.csr_array:
     """The summed weights between clusters, exactly symmetric."""
     edges, size = adjacency.tocoo(), label.max(initial=-1) + 1
     row, col = label[edges.row], label[edges.col]

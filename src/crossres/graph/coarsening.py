@@ -1,30 +1,20 @@
-"""Collapsing clusters of nodes, by the flux rule or by Appendices J.1 and J.4 of Koke et al. 2024."""
+"""Collapsing clusters of nodes, and moving signals between the two graphs."""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from numpy.typing import ArrayLike
-from scipy.sparse.csgraph import connected_components, laplacian
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 from torch_geometric.data import Data
 
 from crossres.graph.clustering import find_clusters
-from crossres.graph.flux import flux_weights
+from crossres.graph.conversion import to_data
+from crossres.graph.flux_rule import flux_weights
 from crossres.graph.laplacian import Laplacian
-
-
-class OverlappingReachesError(ValueError):
-    """A directed cluster has two roots. ``args`` holds a node of each."""
-
-    def __str__(self) -> str:
-        return (
-            f"nodes {self.args[0]!r} and {self.args[1]!r} lead separate or overlapping reaches of one "
-            "cluster, so diffusion does not merge them; change the clusters, the threshold or the degree"
-        )
+from crossres.graph.sum_rule import summed_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,12 +137,11 @@ def coarsen(
             "this one is directed, so make it undirected or choose the sum rule"
         )
     adjacency = fine.adjacency
-    edges = adjacency.tocoo()
     member_of = np.zeros(fine.num_nodes, dtype=np.int64) if data.batch is None else data.batch.cpu().numpy()
     if keep is not None:
         label = find_clusters(adjacency + adjacency.T, fine.mass, member_of, float(keep), seed)
     elif threshold is not None:
-        label = connected_components(_select(edges, edges.data >= threshold), directed=False)[1].astype(np.int64)
+        label = connected_components(adjacency >= threshold, directed=False)[1].astype(np.int64)
     else:
         label = _labels(cluster, fine.num_nodes)
 
@@ -161,9 +150,9 @@ def coarsen(
         left = right = np.ones(len(label))
         between = flux_weights(adjacency, fine.mass, label, member_of, seed)
     else:
-        between, left, right = _sum_rule(fine, edges, label, threshold)
+        between, left, right = summed_weights(fine, adjacency.tocoo(), label, threshold)
 
-    graph = _graph(between, mass, data)
+    graph = to_data(between, mass, *_format(data))
     maps = (label, left * fine.mass / mass[label], right)
     labels, down_weight, up_weight = (torch.as_tensor(a, device=graph.edge_index.device) for a in maps)
     result = Coarsening(graph, labels, down_weight, up_weight, degree)
@@ -189,27 +178,6 @@ def _check_options(keep: float | None, threshold: float | None, rule: str, seed:
         raise ValueError(f"seed must be a non-negative integer, got {seed!r}")
 
 
-def _sum_rule(
-    fine: Laplacian, edges: sp.coo_array, label: np.ndarray, threshold: float | None
-) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
-    """The coarse adjacency, and each node's factors in ``down`` and in ``up``."""
-    mass = np.bincount(label, fine.mass)
-    influence = np.ones(len(label))
-    if fine.directed:
-        strong = _select(edges, label[edges.row] == label[edges.col] if threshold is None else edges.data >= threshold)
-        if (strong != strong.T).nnz:
-            influence = _influence(strong if fine.degree == "in" else strong.T.tocsr(), label)
-    influence *= (mass / np.bincount(label, fine.mass * influence))[label]
-    left, right = (influence, np.ones_like(influence))[:: 1 if fine.degree == "in" else -1]
-
-    weight = left[edges.row] * edges.data * right[edges.col]
-    between = sp.coo_array((weight, (label[edges.row], label[edges.col])), shape=(len(mass), len(mass)))
-    adjacency = _select(between, (between.row != between.col) & (weight > 0))
-    if not fine.directed:  # the two directions are summed in different orders, and may round apart
-        adjacency = (adjacency + adjacency.T) / 2
-    return adjacency, left, right
-
-
 def _labels(cluster: Tensor | ArrayLike | None, num_nodes: int) -> np.ndarray:
     labels = np.asarray(cluster.detach().cpu() if isinstance(cluster, Tensor) else cluster)
     if labels.shape != (num_nodes,):
@@ -219,46 +187,11 @@ def _labels(cluster: Tensor | ArrayLike | None, num_nodes: int) -> np.ndarray:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _select(edges: sp.coo_array, mask: np.ndarray) -> sp.csr_array:
-    return sp.csr_array((edges.data[mask], (edges.row[mask], edges.col[mask])), shape=edges.shape)
-
-
-def _influence(strong: sp.csr_array, label: np.ndarray) -> np.ndarray:
-    """The left kernel vector of ``D_in - strong`` on each cluster, up to a factor a cluster.
-
-    It is positive on the cluster's root, the strongly connected part that no strong edge enters, and zero
-    elsewhere. Fixing one entry in each root leaves a regular linear system.
-    """
-    part = connected_components(strong, connection="strong")[1]
-    edges = strong.tocoo()
-    in_root = ~np.isin(part, part[edges.row[part[edges.row] != part[edges.col]]])
-    pins = np.unique(part, return_index=True)[1]
-    pins = pins[in_root[pins]]
-    roots = np.bincount(label[pins])
-    if roots.max() > 1:
-        raise OverlappingReachesError(*np.sort(pins[label[pins] == roots.argmax()])[:2].tolist())
-    influence = np.zeros(len(label))
-    influence[pins] = 1.0
-    free = np.setdiff1d(np.flatnonzero(in_root), pins)
-    if len(free):
-        equations = sp.csr_array(laplacian(strong, use_out_degree=True).T)[free]
-        influence[free] = spsolve(equations[:, free].tocsc(), -(equations @ influence))
-    if not (np.isfinite(influence).all() and influence.min() >= 0):
-        raise ValueError("the directed weights inside a cluster are too unbalanced for float64")
-    return influence
-
-
-def _graph(adjacency: sp.csr_array, mass: np.ndarray, like: Data) -> Data:
-    """A graph on the device of ``like``, in the precision of its weights or features."""
-    given = (getattr(like, key, None) for key in ("edge_weight", "node_weight", "x"))
+def _format(data: Data) -> tuple[torch.dtype, torch.device]:
+    """The precision of a graph's weights or features, and its device."""
+    given = (getattr(data, key, None) for key in ("edge_weight", "node_weight", "x"))
     dtype = next((t.dtype for t in given if t is not None and t.is_floating_point()), torch.get_default_dtype())
-    edges = adjacency.T.tocsr().tocoo()
-    return Data(
-        edge_index=torch.from_numpy(np.stack([edges.row, edges.col])).long(),
-        edge_weight=torch.from_numpy(edges.data).to(dtype),
-        node_weight=torch.from_numpy(mass).to(dtype),
-        num_nodes=len(mass),
-    ).to("cpu" if like.edge_index is None else like.edge_index.device)
+    return dtype, torch.device("cpu") if data.edge_index is None else data.edge_index.device
 
 
 def _check_rows(x: Tensor, num_nodes: int, side: str, name: str = "x") -> None:

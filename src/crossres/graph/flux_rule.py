@@ -10,12 +10,11 @@ from crossres.graph.laplacian import Laplacian
 
 PROBES = 16
 PASSES = 3
-TIME = 30.0  # of each pass, in units of a cluster's mass over the weight that leaves it
+TIME = 30.0  # of each pass, in units of the mass over the weight of the cut edges
 LEAST_SHARE = 1e-3
-RIGID = 1e7  # an edge this stiff already holds its ends together, so a stiffer one is lowered to it
 TOLERANCE = 1e-3
-BACKEND = "auto"
-MODE = "min4"
+# Beyond these multiples of the mean inertia, a node or an edge makes the solves harder and the probes no better.
+LIGHTEST_NODE, HEAVIEST_EDGE = 1e-2, 1e7
 
 
 def flux_weights(
@@ -34,35 +33,36 @@ def flux_weights(
     first, second = np.divmod(pairs, size)
     summed = np.bincount(pair, weight)
 
-    leaving = np.bincount(first, summed, size) + np.bincount(second, summed, size)
-    own = (leaving / np.bincount(label, mass) / 2)[label]
-    overall = (np.bincount(graph[i], weight, graph.max() + 1) / np.bincount(graph, mass))[graph]
-    rate = {"graph": overall, "own": own, "min": np.minimum(own, overall), "min4": np.minimum(4 * own, overall)}[MODE]
-    inertia = mass * np.where(rate > 0, rate, 1.0) / TIME
-    probes = _probes(edges, inertia, node_noise(graph, PROBES, seed) - 0.5)
+    # Each component has its own time; one without cut edges may have any. The probes' curvature biases the
+    # weights by about 1 / time, so the time grows with the number of clusters, and refinement converges.
+    count, component = connected_components(adjacency, directed=False)
+    rate = np.bincount(component[i], weight, count) / np.bincount(component, mass)
+    clusters = np.bincount(component, 1 / np.bincount(label)[label])
+    time = np.maximum(TIME, np.sqrt(clusters)) / np.where(rate > 0, rate, 1.0)
+    probes = _smoothed(node_noise(graph, PROBES, seed) - 0.5, edges, mass / time[component], component)
 
     means = _averaging(label, mass) @ probes
     jump = means[first] - means[second]
-    ends = (sp.csr_array((weight / summed[pair], (pair, end)), shape=(len(pairs), len(mass))) for end in (i, j))
-    drop = (next(ends) - next(ends)) @ probes
-    carried, whole = np.einsum("ij,ij->i", drop, jump), np.einsum("ij,ij->i", jump, jump)
+    near, far = (sp.csr_array((weight / summed[pair], (pair, end)), (len(pairs), len(mass))) for end in (i, j))
+    carried, whole = np.vecdot((near - far) @ probes, jump), np.vecdot(jump, jump)
     share = np.divide(carried, whole, out=np.ones_like(whole), where=whole > 0).clip(LEAST_SHARE, 1)
     half = sp.csr_array((summed * share, (first, second)), shape=(size, size))
     return half + half.T
 
 
-def _probes(edges: sp.coo_array, inertia: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """White noise, passed several times through ``(I + L)^-1`` with ``inertia`` as the node weights."""
-    weight = np.minimum(edges.data, RIGID * np.minimum(inertia[edges.row], inertia[edges.col]))
-    index = torch.from_numpy(np.stack([edges.row, edges.col]))
-    laplacian = Laplacian(index, torch.from_numpy(weight), torch.from_numpy(inertia), tol=TOLERANCE, backend=BACKEND)
-    component = connected_components(edges, directed=False)[1]
+def _smoothed(noise: np.ndarray, edges: sp.coo_array, inertia: np.ndarray, component: np.ndarray) -> np.ndarray:
+    """The noise after several passes through ``(I + L)^-1``, with ``inertia`` as the node weights."""
+    sizes = np.bincount(component)
+    unit = (np.bincount(component, inertia) / sizes)[component]
+    inertia = np.maximum(inertia / unit, LIGHTEST_NODE)
+    weight = np.minimum(edges.data / unit[edges.row], HEAVIEST_EDGE)
+    laplacian = Laplacian(*map(torch.from_numpy, (np.stack(edges.coords), weight, inertia)), tol=TOLERANCE)
     average = _averaging(component, inertia)
     probes = noise / np.sqrt(inertia)[:, None]
     for _ in range(PASSES):
         # Only differences count. On a small component they fade fast, and would drown in the solver's error.
         probes -= (average @ probes)[component]
-        energy = np.bincount(component, inertia * np.einsum("ij,ij->i", probes, probes)) / np.bincount(component)
+        energy = np.bincount(component, inertia * np.vecdot(probes, probes)) / sizes
         probes /= np.sqrt(np.where(energy > 0, energy, 1.0))[component, None]
         probes = laplacian.resolvent(torch.from_numpy(probes)).numpy()
     return probes
