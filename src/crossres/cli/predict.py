@@ -1,6 +1,8 @@
 """``crossres predict``."""
 
 import argparse
+import csv
+import sys
 from pathlib import Path
 
 
@@ -14,17 +16,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    from crossres.training.checkpoint import Checkpoint
     from crossres.training.prediction import predict
 
     checkpoint, *others = args.checkpoint
     if others:  # a pattern that matches several trainings
         raise ValueError("\n".join(["give one checkpoint, out of these:", *map(_describe, args.checkpoint)]))
     predictions = predict(checkpoint, args.molecules, args.resolution, args.model)
-    print("molecule,prediction", *(f"{number},{value:.10g}" for number, value in enumerate(predictions, 1)), sep="\n")
+    columns = [f"prediction_{name}" for name in Checkpoint.load(checkpoint).columns] if predictions.ndim > 1 else []
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["molecule", *(columns or ["prediction"])])
+    for number, row in enumerate(predictions.reshape(len(predictions), -1).tolist(), 1):
+        table.writerow([number, *(f"{value:.10g}" for value in row)])
 
 
 def _describe(path: Path) -> str:
     from crossres.training.checkpoint import Checkpoint
 
     trained = Checkpoint.load(path)
-    return f"  {path}: {len(trained.history.get('val_loss', []))} epochs, validation score {trained.val_score:.4g}"
+    score = next(score for by_metric in trained.val_scores.values() for score in by_metric.values())
+    return f"  {path}: {len(trained.history.get('val_loss', []))} epochs, validation score {score:.4g}"

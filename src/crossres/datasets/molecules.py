@@ -7,10 +7,14 @@ from typing import Self
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
-from crossres.datasets.task import Task, checksum, equal_sized
+from crossres.datasets.graph_set import checksum, equal_sized
+from crossres.datasets.ladder import Ladder, Level
 from crossres.nn.graphs import Graphs
+
+BOHR = 0.5291772105638411  # in Angstrom
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,18 @@ class Molecules:
     def num_features(self) -> int:
         return len(self.elements)
 
+    @property
+    def edges(self) -> np.ndarray:
+        return self.sizes * (self.sizes - 1)
+
+    @property
+    def masses(self) -> np.ndarray:
+        return self.totals.sum(1).numpy()
+
+    @cached_property
+    def totals(self) -> Tensor:
+        return torch.as_tensor(np.add.reduceat(self.counts, self.starts, dtype=np.float64) * self.elements)
+
     @cached_property
     def starts(self) -> np.ndarray:
         return np.cumsum(self.sizes) - self.sizes
@@ -67,7 +83,22 @@ class Molecules:
         return Graphs(*map(torch.as_tensor, (charges / weight[..., None], adjacency, weight)))
 
     def pyg(self, index: np.ndarray) -> list[Data]:
-        return self.dense(index).to_pyg()
+        """Beside the Coulomb graph: ``pos`` and, in ``edge_attr``, lengths in Angstrom; ``z`` of the heaviest atom."""
+        graphs = {}
+        for group in equal_sized(self, index):
+            dense, nodes = self.dense(group), self.nodes(group)
+            source, target = edges = (1 - torch.eye(nodes.shape[1])).nonzero().T
+            columns = {
+                "x": dense.x.float(),
+                "edge_weight": dense.adjacency[:, target, source].float(),
+                "node_weight": dense.node_weight.float(),
+                "pos": torch.as_tensor(BOHR * self.positions[nodes]).float(),
+                "z": torch.as_tensor(((self.counts[nodes] > 0) * self.elements).max(-1)),
+                "edge_attr": torch.as_tensor(BOHR * self.distances(nodes))[:, target, source, None].float(),
+            }
+            for row, number in enumerate(group):
+                graphs[number] = Data(edge_index=edges, **{name: value[row] for name, value in columns.items()})
+        return [graphs[number] for number in index]
 
     def _groups(self) -> list[np.ndarray]:
         return [self.nodes(index) for index in equal_sized(self, np.arange(len(self.sizes)))]
@@ -126,14 +157,15 @@ class Molecules:
         found = np.concatenate(nodes)
         return self.molecule_of(found.min()) if len(found) else None
 
-    def task(self, name: str, unit: str, targets: np.ndarray) -> Task:
+    @property
+    def with_merged_atoms(self) -> np.ndarray:
+        """The molecules in which some node holds several atoms."""
+        return np.flatnonzero(np.maximum.reduceat(self.counts.sum(-1), self.starts) > 1)
+
+    def ladder(self, name: str, unit: str, targets: np.ndarray) -> Ladder:
         """If any hydrogens are merged already, only the low resolution exists."""
-        resolved = (self.counts.sum(-1) == 1).all()
-        return Task(
-            name,
-            unit,
-            checksum(self.elements, self.counts, self.positions, self.sizes, targets),
-            {"high": self, "low": self.merge_hydrogens()} if resolved else {"low": self.merge_hydrogens()},
-            torch.as_tensor(targets, dtype=torch.float64).unsqueeze(-1),
-            self.elements.tolist(),
-        )
+        values = torch.as_tensor(targets, dtype=torch.float64).reshape(len(targets), -1)
+        views = {} if len(self.with_merged_atoms) else {"high": self}
+        levels = {key: Level.of_graphs(view, values) for key, view in (views | {"low": self.merge_hydrogens()}).items()}
+        content = checksum(self.elements, self.counts, self.positions, self.sizes, targets)
+        return Ladder(name, unit, content, levels, elements=self.elements.tolist())

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.io import loadmat
 
 from crossres.datasets.download import fetch
+from crossres.datasets.ladder import Ladder
 from crossres.datasets.molecules import Molecules
-from crossres.datasets.task import Task
 
 URLS = (
     "https://deepchemdata.s3-us-west-1.amazonaws.com/datasets/qm7.mat",
@@ -18,11 +18,11 @@ COUNTS = (7165, 110_650, 48_691)
 ENERGIES = (-2192.0, -404.88, -1538.04, 223.92)  # least, greatest, mean, standard deviation
 
 
-def load_qm7() -> Task:
+def load_qm7() -> Ladder:
     return fetch("qm7.mat", URLS, read_qm7)
 
 
-def read_qm7(path: Path) -> Task:
+def read_qm7(path: Path) -> Ladder:
     try:
         arrays = loadmat(path, variable_names=["Z", "R", "T"])
         numbers, energies = arrays["Z"].round().astype(np.int64), arrays["T"].ravel().astype(np.float64)
@@ -38,4 +38,4 @@ def read_qm7(path: Path) -> Task:
     bonds = np.linalg.norm(positions - positions[molecules.hosts], axis=-1)[~molecules.heavy]
     if not (np.isfinite(positions).all() and bonds.min() > 1.5 and bonds.max() < 3):
         raise ValueError("its positions are not QM7's, in Bohr")
-    return molecules.task("qm7", "kcal/mol", energies)
+    return molecules.ladder("qm7", "kcal/mol", energies)

@@ -1,75 +1,112 @@
-"""A user's PyG graphs, each with a clustering or a coarse partner."""
+"""A user's PyG graphs, checked and completed."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
-from crossres.datasets.task import Task, checksum
-from crossres.graph import Laplacian, coarsen
-from crossres.nn.graphs import Graphs
+from crossres.datasets.graph_set import GraphList, blocks
+from crossres.graph.laplacian import Laplacian, edge_weights
+from crossres.nn.graphs import union
+
+MASKS = ("train_mask", "val_mask", "test_mask")
+HIDDEN = ("y", *MASKS, "cluster", "coarse", "parent", "batch", "ptr", "num_nodes")  # no model sees these
 
 
-@dataclass(frozen=True)
-class GraphList:
-    graphs: list[Data]
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.array([graph.num_nodes for graph in self.graphs])
-
-    @property
-    def num_features(self) -> int:
-        return self.graphs[0].x.shape[1]
-
-    def dense(self, index: np.ndarray) -> Graphs:
-        return Graphs.batch(self.pyg(index))
-
-    def pyg(self, index: np.ndarray) -> list[Data]:
-        return [self.graphs[i] for i in index]
-
-
-def graph_task(name: str, unit: str, graphs: Iterable[Data], classify: bool) -> Task:
-    """Each graph needs ``y``, and either ``cluster``, a label for each node, or ``coarse``, another graph."""
-    high, low, targets = [], [], []
-    for number, graph in enumerate(graphs):
-        try:
-            high.append(_complete(graph))
-            if "coarse" not in graph and "cluster" not in graph:
-                raise ValueError("it needs `cluster`, a label for each node, or `coarse`, its partner graph")
-            low.append(_complete(graph.coarse if "coarse" in graph else coarsen(high[-1], graph.cluster).graph))
-            if {high[-1].x.shape[1], low[-1].x.shape[1]} != {high[0].x.shape[1]}:
-                raise ValueError(f"all graphs, fine and coarse, need {high[0].x.shape[1]} features")
-            targets.append(_target(graph, classify))
-        except ValueError as error:
-            raise ValueError(f"graph {number} of {name}: {error}") from error
-    if not high:
+def as_list(graphs: Any, name: str) -> list[Data]:
+    """One graph, a batch, a PyG data set or any other iterable of graphs."""
+    if hasattr(graphs, "to_data_list"):
+        return graphs.to_data_list()
+    iterable = hasattr(graphs, "__iter__") or hasattr(graphs, "__getitem__")
+    listed = list(graphs) if iterable and not isinstance(graphs, Data) else [graphs]
+    if not listed:
         raise ValueError(f"{name} holds no graphs")
-    values = torch.tensor(targets, dtype=torch.float64)
-    y = values.unique(return_inverse=True)[1] if classify else values.unsqueeze(-1)
-    arrays = [value.numpy() for graph in high + low for _, value in graph]
-    return Task(name, unit, checksum(y.numpy(), *arrays), {"high": GraphList(high), "low": GraphList(low)}, y)
+    for graph in listed:
+        if not isinstance(graph, Data):
+            raise ValueError(f"{name} must hold PyG Data objects, but holds {type(graph).__name__}")
+    return listed
+
+
+@contextmanager
+def naming(number: int, name: str) -> Iterator[None]:
+    """Says which graph an error is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"graph {number} of {name}: {error}") from error
+
+
+def checked(graphs: Sequence[Data], name: str, num_features: int | None = None) -> GraphList:
+    """Copies without targets. Features and weights are ones where a graph has none."""
+    copies: list[Data] = []
+    for number, graph in enumerate(graphs):
+        with naming(number, name):
+            copies.append(copy := _complete(graph))
+            num_features = num_features or copy.x.shape[1]
+            if copy.x.shape[1] != num_features:
+                raise ValueError(f"all graphs, fine and coarse, need {num_features} features, not {copy.x.shape[1]}")
+            if differing := set(copy.keys()) ^ set(copies[0].keys()):
+                raise ValueError(f"only some of the graphs have `{min(differing)}`")
+    complete = GraphList(copies)
+    for block in blocks(np.arange(len(copies)), complete.edges + complete.sizes, 2**20):
+        try:
+            Laplacian.from_data(union(complete.pyg(block)))  # checks the weights of many graphs at once
+        except ValueError:
+            for number in block:
+                with naming(number, name):
+                    Laplacian.from_data(copies[number])
+    return complete
 
 
 def _complete(graph: Data) -> Data:
-    """A checked copy with only features and weights, which are ones where the graph has none."""
-    nodes = Laplacian.from_data(graph).num_nodes
-    if not nodes:
+    given = {key: _plain(value) for key, value in graph.to_dict().items() if key not in HIDDEN}
+    counted = any(key in graph for key in ("num_nodes", "x", "pos", "z", "node_weight", "edge_index"))
+    if not counted or not (nodes := graph.num_nodes):
         raise ValueError("it has no nodes")
-    lengths = {"x": nodes, "edge_weight": graph.num_edges, "node_weight": nodes}
-    values = {key: (graph[key] if key in graph else torch.ones(n)).detach().float() for key, n in lengths.items()}
-    if len(values["x"]) != nodes or not values["x"].isfinite().all():
+    edges = given.pop("edge_index", None)
+    if edges is None and any(key in given for key in ("face", "adj_t", "adj")):
+        raise ValueError("it has no edge_index; for a mesh, crossres.from_mesh gives one")
+    edges = torch.empty(2, 0, dtype=torch.long) if edges is None else edges
+    if not isinstance(edges, Tensor) or edges.is_floating_point() or edges.ndim != 2 or len(edges) != 2:
+        raise ValueError("edge_index must be an integer tensor of shape (2, edges)")
+    if edges.numel() and not 0 <= edges.min() <= edges.max() < nodes:
+        raise ValueError(f"edge_index must name nodes from 0 to {nodes - 1}")
+    given["edge_weight"] = _plain(edge_weights(graph))
+    values = {}
+    for key, count in {"x": nodes, "edge_weight": edges.shape[1], "node_weight": nodes}.items():
+        value = torch.ones(count) if (value := given.pop(key, None)) is None else torch.as_tensor(value).float()
+        if value.shape[:1] != (count,) or (key != "x" and value.numel() != count):
+            raise ValueError(f"{key} needs {count} {'rows' if key == 'x' else 'numbers'}, not {tuple(value.shape)}")
+        values[key] = value if key == "x" else value.reshape(count)
+    x = values.pop("x")
+    x = x.reshape(nodes, -1) if x.layout == torch.strided else x.to_sparse().coalesce()
+    if not (x.values() if x.is_sparse else x).isfinite().all():
         raise ValueError("x needs a finite row for each node")
-    return Data(**values | {"x": values["x"].reshape(nodes, -1)}, edge_index=graph.edge_index)
+    return Data(x=x, edge_index=edges.long(), **values, **given)
 
 
-def _target(graph: Data, classify: bool) -> float:
-    y = torch.as_tensor([] if graph.y is None else graph.y, dtype=torch.float64)
-    if y.numel() != 1 or not y.isfinite().all():
-        raise ValueError("y must be one finite number")
-    if classify and y != y.round():
-        raise ValueError(f"y is {y.item()}, not a class number; use data.task=regression")
-    return y.item()
+def _plain(value: Any) -> Any:
+    value = torch.as_tensor(value) if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" else value
+    if not isinstance(value, Tensor):
+        return value
+    return value.detach().cpu().float() if value.is_floating_point() else value.cpu()
+
+
+def contents(graph: Data) -> dict[str, list[np.ndarray]]:
+    """Each attribute as arrays to hash."""
+    return {key: _arrays(value) for key, value in graph.to_dict().items()}
+
+
+def _arrays(value: Any) -> list[np.ndarray]:
+    if isinstance(value, list | tuple):
+        return [array for entry in value for array in _arrays(entry)]
+    if not isinstance(value, Tensor):  # other objects' text may hold their address
+        return [np.array(str(value) if isinstance(value, str | int | float) else "")]
+    if value.layout == torch.strided:
+        return [value.numpy()]
+    entries = value.to_sparse().coalesce()
+    return [entries.indices().numpy(), entries.values().numpy()]

@@ -1,44 +1,58 @@
 """Models that are solved for, not trained."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from crossres.nn.graphs import Graphs
-from crossres.nn.network import Inputs, Model
+from crossres.nn.inputs import Inputs, per
+from crossres.nn.model import DENSE_ONLY, Model
 
 
-class ClosedForm(Model):
-    """A regression on per-graph inputs ``(B, F)``, in float64. What ``fit`` finds is kept in buffers."""
+@dataclass(frozen=True)
+class Descriptors(Inputs):
+    """One float64 vector for each graph."""
 
-    def fit(self, inputs: Inputs, targets: Tensor, val_inputs: Inputs, val_targets: Tensor) -> None:
+    values: Tensor = per("graph")
+
+
+class ClosedForm(Model[Descriptors]):
+    """A regression on descriptors. What ``fit`` finds is kept in buffers, whose shapes may depend on the data."""
+
+    family, sparse, max_nodes = "control", False, DENSE_ONLY
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_load_state_dict_pre_hook(_adopt_shapes)
+
+    def fit(self, values: Tensor, targets: Tensor, val_values: Tensor, val_targets: Tensor) -> None:
         """Targets are ``(B, outputs)``."""
         raise NotImplementedError
 
-    def _load_from_state_dict(self, state: Mapping[str, Tensor], prefix: str, *args: Any) -> None:
-        for name in list(self._buffers):  # their shapes may depend on the training set
-            if prefix + name in state:
-                self.register_buffer(name, torch.empty_like(state[prefix + name]))
-        super()._load_from_state_dict(state, prefix, *args)
+
+def _adopt_shapes(model: ClosedForm, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name, buffer in list(model.named_buffers(recurse=False)):
+        model.register_buffer(name, torch.empty_like(state.get(prefix + name, buffer)))
 
 
 class AtomCounts(ClosedForm):
     """Least squares on ``sum_i mu_i X_i``, which for a molecule is each element's charge times its count."""
 
     coefficients: Tensor
+    transfers = True
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.register_buffer("coefficients", torch.zeros(in_channels + 1, out_channels, dtype=torch.float64))
 
-    def prepare(self, graphs: Graphs) -> Inputs:
-        totals = (graphs.node_weight.unsqueeze(-1) * graphs.x).sum(-2)
-        return {"counts": torch.cat([totals, torch.ones_like(totals[:, :1])], dim=-1)}
+    def prepare(self, graphs: Graphs) -> Descriptors:
+        return Descriptors((graphs.node_weight.unsqueeze(-1) * graphs.x).sum(-2))
 
-    def fit(self, inputs: Inputs, targets: Tensor, val_inputs: Inputs, val_targets: Tensor) -> None:
-        self.coefficients = torch.linalg.pinv(inputs["counts"], rtol=1e-10) @ targets
+    def fit(self, values: Tensor, targets: Tensor, val_values: Tensor, val_targets: Tensor) -> None:
+        self.coefficients = torch.linalg.pinv(F.pad(values, (0, 1), value=1), rtol=1e-10) @ targets
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        return inputs["counts"] @ self.coefficients
+    def forward(self, inputs: Descriptors) -> Tensor:
+        return F.pad(inputs.values, (0, 1), value=1) @ self.coefficients

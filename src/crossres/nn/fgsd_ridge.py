@@ -10,9 +10,9 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from crossres.fgsd import distance_histograms
-from crossres.nn.closed_form import AtomCounts, ClosedForm
+from crossres.nn.checks import check_choice, check_count, check_number
+from crossres.nn.closed_form import AtomCounts, ClosedForm, Descriptors
 from crossres.nn.graphs import Graphs
-from crossres.nn.network import Inputs, check_choice, check_count, check_number
 from crossres.nn.sharp_operator import Geometry
 
 SMALLEST = 1e-4  # bins are linear below this resistance, and logarithmic above it
@@ -60,12 +60,13 @@ class FGSDRidge(ClosedForm):
             check_number("each width and ridge", value, low=1e-10)
         self.elements, self.operator, self.num_bins = list(elements), operator, num_bins
         self.widths, self.ridges, self.max_centres = list(widths), list(ridges), max_centres
+        self.transfers = operator == "sharp"
         self.counts = AtomCounts(in_channels, out_channels) if add_counts else None
         shapes = {"centres": (0, num_bins), "coefficients": (0, out_channels), "mean": (out_channels,)}
         for name, shape in (shapes | {"width": (), "ridge": ()}).items():
             self.register_buffer(name, torch.ones(shape, dtype=torch.float64))
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def prepare(self, graphs: Graphs) -> Descriptors:
         weights, masses = graphs.adjacency, graphs.node_weight
         if self.operator == "sharp":
             geometry = Geometry.read(graphs, self.elements)
@@ -79,7 +80,7 @@ class FGSDRidge(ClosedForm):
             for weight, mass in zip(weights[:, pairs[1], pairs[0]], masses, strict=True)
         ]
         histograms = self._logarithmic(distance_histograms(singles, bin_width=SMALLEST, soft=True))
-        return {"histogram": histograms} | (self.counts.prepare(graphs) if self.counts else {})
+        return Descriptors(torch.cat([histograms, self.counts.prepare(graphs).values], 1) if self.counts else histograms)
 
     def _logarithmic(self, histograms: sp.csr_array) -> Tensor:
         """Share each narrow bin between the two nearest of ``num_bins`` bins that widen geometrically."""
@@ -91,21 +92,21 @@ class FGSDRidge(ClosedForm):
             np.add.at(wide, (entries.row, lower.astype(int) + step), amount * entries.data)
         return torch.from_numpy(wide[:, :-1])
 
-    def fit(self, inputs: Inputs, targets: Tensor, val_inputs: Inputs, val_targets: Tensor) -> None:
+    def fit(self, values: Tensor, targets: Tensor, val_values: Tensor, val_targets: Tensor) -> None:
+        (x, counts), (val_x, val_counts) = self._parts(values), self._parts(val_values)
         if self.counts:
-            self.counts.fit(inputs, targets, val_inputs, val_targets)
-            targets, val_targets = targets - self.counts(inputs), val_targets - self.counts(val_inputs)
-        x = inputs["histogram"]
+            self.counts.fit(counts.values, targets, val_counts.values, val_targets)
+            targets, val_targets = targets - self.counts(counts), val_targets - self.counts(val_counts)
         self.centres = x[torch.linspace(0, len(x) - 1, min(len(x), self.max_centres)).long()]
         self.mean = targets.mean(0)
         apart = torch.pdist(self.centres)
         scale = apart[apart > 0].median().item() if apart.any() else 1.0
         candidates = []
         for width in (scale * relative for relative in self.widths):
-            values, vectors = torch.linalg.eigh(self._kernel(self.centres, width))
-            kept = values > 1e-12 * values[-1]
-            whiten = vectors[:, kept] * values[kept].rsqrt()
-            features, held_out = self._kernel(x, width) @ whiten, self._kernel(val_inputs["histogram"], width)
+            spectrum, vectors = torch.linalg.eigh(self._kernel(self.centres, width))
+            kept = spectrum > 1e-12 * spectrum[-1]
+            whiten = vectors[:, kept] * spectrum[kept].rsqrt()
+            features, held_out = self._kernel(x, width) @ whiten, self._kernel(val_x, width)
             gram, moments = features.T @ features, features.T @ (targets - self.mean)
             for ridge in self.ridges:
                 shifted = gram + ridge * torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
@@ -118,9 +119,14 @@ class FGSDRidge(ClosedForm):
     def _kernel(self, x: Tensor, width: float | Tensor) -> Tensor:
         return (torch.cdist(x, self.centres) / width).square_().mul_(-0.5).exp_()
 
-    def embed(self, inputs: Inputs) -> Tensor:
-        return inputs["histogram"]
+    def _parts(self, values: Tensor) -> tuple[Tensor, Descriptors]:
+        """The histogram, and the atom counts that may follow it."""
+        return values[:, : self.num_bins], Descriptors(values[:, self.num_bins :])
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        out = self._kernel(inputs["histogram"], self.width) @ self.coefficients + self.mean
-        return out + self.counts(inputs) if self.counts else out
+    def embed(self, inputs: Descriptors) -> Tensor:
+        return self._parts(inputs.values)[0]
+
+    def forward(self, inputs: Descriptors) -> Tensor:
+        histogram, counts = self._parts(inputs.values)
+        out = self._kernel(histogram, self.width) @ self.coefficients + self.mean
+        return out + self.counts(counts) if self.counts else out

@@ -1,19 +1,9 @@
 """The layer that most models share."""
 
-from collections.abc import Callable, Sequence
-
 import torch
 from torch import Tensor, nn
 
-Operator = Callable[[Tensor], Tensor]
-Operators = Tensor | Sequence[Operator]
-
-
-def spread(operators: Operators, x: Tensor) -> Tensor:
-    """``[P_1 x, ..., P_K x]``, side by side: ``(..., n, F)`` to ``(..., n, K * F)``."""
-    if isinstance(operators, Tensor):
-        return (operators.flatten(-3, -2) @ x).reshape(*x.shape[:-1], -1)
-    return torch.cat([operator(x) for operator in operators], dim=-1)
+from crossres.nn.operators import Operators, spread
 
 
 class FilterConv(nn.Module):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +11,9 @@ from scipy.sparse.linalg import eigsh
 from torch import Tensor
 from torch_geometric.data import Data
 
-from crossres.filters import Filter
-from crossres.graph import Laplacian
-from crossres.nn.filter_conv import Operators
-from crossres.nn.sparse import SparseMatrix
+from crossres.graph.laplacian import Laplacian, edge_weights
+from crossres.nn.operators import bank as bank
+from crossres.nn.sparse import SparseFeatures, SparseMatrix
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Graphs:
     """Either a dense batch of equally large graphs, or one large sparse graph.
 
     Attributes:
-        x: Node features, ``(B, n, F)``; for a large graph ``(n, F)``, which may be a :class:`SparseMatrix`.
+        x: Node features, ``(B, n, F)``; for a large graph ``(n, F)``, which may be :class:`SparseFeatures`.
         adjacency: Float64, without loops; entry ``[i, j]`` weighs the edge ``j -> i``. Dense ``(B, n, n)``,
             or sparse COO ``(n, n)``.
         node_weight: Float64, ``(B, n)`` or ``(n,)``.
@@ -35,29 +33,48 @@ class Graphs:
 
     @classmethod
     def large(cls, graph: Data) -> Self:
+        """``x`` may be a sparse tensor, and with ``x_row`` it holds each row once that several nodes share."""
         laplacian = Laplacian.from_data(graph)
         edges = laplacian.adjacency.tocoo()
         index = torch.stack([torch.as_tensor(edges.row), torch.as_tensor(edges.col)])
         adjacency = torch.sparse_coo_tensor(index, edges.data, edges.shape, check_invariants=False)
-        return cls(graph.x, adjacency.coalesce(), torch.as_tensor(laplacian.mass))
+        x = graph.x
+        if x is not None and x.is_sparse:
+            x = SparseFeatures(SparseMatrix.from_coo(x), graph.get("x_row"))
+        return cls(x, adjacency.coalesce(), torch.as_tensor(laplacian.mass))
 
     @classmethod
     def batch(cls, graphs: Sequence[Data]) -> Self:
-        singles = [cls.large(graph) for graph in graphs]
-        return cls(
-            torch.stack([single.x.double() for single in singles]),
-            torch.stack([single.adjacency.to_dense() for single in singles]),
-            torch.stack([single.node_weight for single in singles]),
-        )
+        """Graphs with equally many nodes."""
+        whole, size = cls.large(union(graphs)), graphs[0].num_nodes
+        target, source = whole.adjacency.indices()
+        adjacency = whole.adjacency.values().new_zeros(len(graphs) * size, size)
+        adjacency[target, source % size] = whole.adjacency.values()
+        x = torch.stack([dense_features(graph).double() for graph in graphs])
+        return cls(x, adjacency.view(-1, size, size), whole.node_weight.view(-1, size))
 
-    def to_pyg(self) -> list[Data]:
-        """The graphs of a dense batch, in float32."""
-        graphs = []
-        for x, adjacency, weight in zip(self.x.float(), self.adjacency, self.node_weight.float(), strict=True):
-            edge_index = adjacency.T.nonzero().T
-            edge_weight = adjacency[edge_index[1], edge_index[0]].float()
-            graphs.append(Data(x=x, edge_index=edge_index, edge_weight=edge_weight, node_weight=weight))
-        return graphs
+
+def dense_features(graph: Data) -> Tensor:
+    x = graph.x.to_dense()
+    return x[graph.x_row] if "x_row" in graph else x
+
+
+def union(graphs: Sequence[Data]) -> Data:
+    """The graphs side by side, with their weights and ``batch`` alone. PyG's collation takes ten times as long."""
+    sizes = torch.tensor([graph.num_nodes for graph in graphs])
+    starts = (sizes.cumsum(0) - sizes).tolist()
+    on_edges, on_nodes = [], []
+    for graph, size in zip(graphs, sizes.tolist(), strict=True):
+        weight = edge_weights(graph)
+        on_edges.append(torch.ones(graph.edge_index.shape[1]) if weight is None else weight)
+        on_nodes.append(graph.node_weight if "node_weight" in graph else torch.ones(size))
+    return Data(
+        edge_index=torch.cat([graph.edge_index + start for graph, start in zip(graphs, starts, strict=True)], 1),
+        edge_weight=torch.cat(on_edges),
+        node_weight=torch.cat(on_nodes),
+        batch=torch.repeat_interleave(sizes),
+        num_nodes=int(sizes.sum()),
+    )
 
 
 def degree(matrix: Tensor) -> Tensor:
@@ -93,35 +110,6 @@ def symmetric_laplacian(adjacency: Tensor, node_weight: Tensor) -> Tensor:
     """``M^-1/2 (D - A) M^-1/2``, which has the spectrum of ``L``."""
     scale = node_weight.rsqrt().unsqueeze(-1)
     return (identity(adjacency) * degree(adjacency).unsqueeze(-1) - adjacency) * scale * scale.mT
-
-
-def bank(*matrices: Tensor) -> Operators:
-    """Matrices as the operators of a :class:`FilterConv`."""
-    if matrices[0].ndim == 3:
-        return torch.stack(matrices, dim=-2)
-    return [SparseMatrix.from_coo(m) if m.is_sparse else m.float().matmul for m in matrices]
-
-
-def laplacian_of(adjacency: Tensor, node_weight: Tensor, backend: str = "auto") -> Laplacian:
-    """The Laplacian of one graph."""
-    edges = adjacency.to_sparse().coalesce()
-    return Laplacian(edges.indices().flip(0), edges.values(), node_weight, len(node_weight), backend=backend)
-
-
-def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter], backend: str = "auto") -> Operators:
-    """``f(L)`` for each filter, with ``L = M^-1 (D - A)``. ``backend`` is that for a large graph."""
-    if adjacency.is_sparse:
-        laplacian = laplacian_of(adjacency, node_weight, backend)
-        return [partial(f.apply, laplacian) for f in filters]
-    # Directed graphs have no orthogonal eigenvectors. An undirected one's two directions may differ by rounding.
-    if not torch.allclose(adjacency, adjacency.mT, rtol=1e-12, atol=0):
-        eye = identity(adjacency[0])
-        laplacians = map(laplacian_of, adjacency, node_weight)
-        return torch.stack([torch.stack([f.apply(L, eye) for f in filters], dim=-2) for L in laplacians])
-    root = node_weight.sqrt().unsqueeze(-1)
-    values, vectors = torch.linalg.eigh(symmetric_laplacian(adjacency, node_weight))
-    left, right = vectors / root, (vectors * root).mT
-    return bank(*((left * f(values.clamp(min=0)).unsqueeze(-2)) @ right for f in filters))
 
 
 def eigenpairs(matrix: Tensor, count: int) -> tuple[Tensor, Tensor]:

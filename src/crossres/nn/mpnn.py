@@ -5,10 +5,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from crossres.filters import Heat, Resolvent
-from crossres.nn.filter_conv import FilterConv, Operators
-from crossres.nn.graphs import Graphs
+from crossres.nn.checks import check_choice
+from crossres.nn.filter_conv import FilterConv
 from crossres.nn.ltf import LTFNetwork
-from crossres.nn.network import check_choice
+from crossres.nn.model import DENSE_ONLY
 
 
 class FilterMessages(nn.Module):
@@ -28,14 +28,11 @@ class FilterMessages(nn.Module):
 class MPNN(LTFNetwork):
     """One filter layer, then message passing along ``(L + 1)^-1`` or ``exp(-L)``."""
 
+    sparse, max_nodes = False, DENSE_ONLY
+
     def __init__(self, basis: str = "resolvent", **network: Any) -> None:
         check_choice("basis", basis, ["resolvent", "heat"])
         super().__init__([Resolvent() if basis == "resolvent" else Heat()], **network)
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         return (FilterMessages if depth else FilterConv)(in_channels, out_channels)
-
-    def operators(self, graphs: Graphs) -> Operators:
-        if graphs.adjacency.is_sparse:
-            raise ValueError("message passing along a filter visits all node pairs, so it needs small graphs")
-        return super().operators(graphs)

@@ -1,53 +1,24 @@
-"""What all models share: fixed operators, a few layers, a read-out and a head."""
+"""What all networks share: fixed operators, a few layers, a read-out and a head."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from crossres.nn.filter_conv import FilterConv, Operators
+from crossres.nn.checks import check_choice, check_count, check_number
+from crossres.nn.filter_conv import FilterConv
 from crossres.nn.graphs import Graphs
+from crossres.nn.inputs import NetworkInputs
+from crossres.nn.model import Model
+from crossres.nn.operators import Operators
 from crossres.nn.readout import READOUTS
-from crossres.nn.sparse import dropout, receptive_field
-
-# In a dense batch, rank tells the meaning: (B, F) per graph, (B, n, F) per node, (B, n, K, n) per pair.
-# Padding is zero throughout.
-Inputs = dict[str, Any]
+from crossres.nn.sparse import SparseFeatures, dropout, receptive_field
 
 
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} is {value!r}; choose from {', '.join(choices)}")
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
-
-
-def check_number(name: str, value: object, low: float = 0, high: float = float("inf")) -> None:
-    if not isinstance(value, int | float) or isinstance(value, bool) or not low <= value < high:
-        raise ValueError(f"{name} must be a number in [{low}, {high}), not {value!r}")
-
-
-class Model(nn.Module):
-    """``model(model.prepare(graphs))`` predicts. ``prepare`` learns nothing, so it runs once per graph."""
-
-    def prepare(self, graphs: Graphs) -> Inputs:
-        raise NotImplementedError
-
-    def embed(self, inputs: Inputs) -> Tensor:
-        """One vector for each graph: the prediction, unless the model shows more."""
-        return self(inputs)
-
-    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        """Inputs for which a node-level model gives the outputs of these nodes only."""
-        return inputs | {"nodes": nodes}
-
-
-class Network(Model):
+class Network(Model[NetworkInputs]):
     """A graph network, for graph-level and node-level tasks. Subclasses choose operators, and maybe a layer.
 
     Args:
@@ -62,6 +33,7 @@ class Network(Model):
 
     embedding_scale: Tensor  # a constant before the head: sums over many nodes would otherwise train badly
     local = False  # whether each layer applies sparse operators once, on a large graph
+    keeps_nodes = True  # whether each node still has features after the last layer
     num_operators = 1
     num_bands = 1  # how many blocks of hidden features make up the embedding
 
@@ -82,6 +54,9 @@ class Network(Model):
         check_choice("head", head, ["mlp", "linear"] + ["none"] * (self.num_bands == 1))
         check_number("dropout", dropout, high=1)
         self.readout, self.dropout, self.hidden_channels = readout, dropout, hidden_channels
+        self.per_node = readout == "none"
+        self.stackable = not dropout  # under vmap, a seed's masks would depend on the other seeds
+        self.output_depth = num_layers - 1 if head == "none" else None  # the layer that gives the outputs
         widths = [in_channels] + [hidden_channels] * num_layers
         if head == "none":
             widths[-1] = out_channels
@@ -104,52 +79,51 @@ class Network(Model):
     def operators(self, graphs: Graphs) -> Operators:
         raise NotImplementedError
 
-    def prepare(self, graphs: Graphs) -> Inputs:
-        return {
-            "x": graphs.x,
-            "weight": graphs.node_weight.unsqueeze(-1),
-            "operators": self.operators(graphs),
-        }
+    def prepare(self, graphs: Graphs) -> NetworkInputs:
+        return NetworkInputs(graphs.x, graphs.node_weight.unsqueeze(-1), self.operators(graphs))
 
-    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        """A local network then computes only what these nodes depend on. The features must be sparse."""
-        if not self.local:
-            return super().restrict(inputs, nodes)
-        layers: list[Inputs] = []
-        for depth in reversed(range(len(self.convs))):
-            period = len(inputs["weight"]) if depth else inputs["x"].shape[0]  # repeated features are read once
-            operators, nodes = receptive_field(inputs["operators"], nodes, period)
-            layers.insert(0, {"operators": operators})
-        return {"x": inputs["x"].take(nodes), "layers": layers}
+    def restrict(self, inputs: NetworkInputs, nodes: Tensor) -> NetworkInputs:
+        """On sparse features, a local network then computes only what these nodes depend on."""
+        if not (self.local and isinstance(inputs.x, SparseFeatures)):
+            return replace(inputs, nodes=nodes)
+        sparse: Any = inputs.operators
+        layers: list[Operators] = []
+        for _ in self.convs[1:]:
+            operators, nodes = receptive_field(sparse, nodes)
+            layers.insert(0, operators)
+        operators, rows = receptive_field(sparse, nodes, inputs.x.rows_of)
+        return replace(inputs, x=SparseFeatures(inputs.x.table.take(rows)), operators=(), layers=[operators, *layers])
 
     def drop(self, x: Tensor) -> Tensor:
         return dropout(x, self.dropout if self.training else 0)
 
-    def propagate(self, conv: nn.Module, x: Tensor, inputs: Inputs) -> Tensor:
-        return conv(x, inputs["operators"])
+    def propagate(self, depth: int, x: Tensor, inputs: NetworkInputs) -> Tensor:
+        return self.convs[depth](x, inputs.layers[depth] if inputs.layers else inputs.operators)
 
-    def encode(self, inputs: Inputs) -> Tensor:
+    def encode(self, inputs: NetworkInputs) -> Tensor:
         """Node features after the last graph layer."""
-        x = inputs["x"]
-        for depth, conv in enumerate(self.convs):
-            x = self.propagate(conv, self.drop(x), inputs["layers"][depth] if "layers" in inputs else inputs)
-            if conv is not self.convs[-1] or len(self.head):
+        x = inputs.x
+        for depth in range(len(self.convs)):
+            x = self.propagate(depth, self.drop(x), inputs)
+            if depth != self.output_depth:
                 x = x.relu_()
         return x
 
-    def pool(self, x: Tensor, weight: Tensor) -> Tensor:
-        return READOUTS[self.readout](x, weight).squeeze(-2)
+    def pool(self, x: Tensor, mass: Tensor) -> Tensor:
+        return READOUTS[self.readout](x, mass).squeeze(-2)
 
-    def calibrate(self, weight: Tensor) -> None:
-        """Scale the head's input so that features of one pool to one, on average over graphs with these weights."""
-        self.embedding_scale = 1 / self.pool(torch.ones_like(weight), weight).mean()
+    def calibrate(self, masses: Iterable[Tensor]) -> None:
+        """Scale the head's input so that features of one pool to one, on average over graphs with these masses."""
+        if not self.per_node:
+            pooled = [self.pool(torch.ones_like(mass), mass).flatten() for mass in masses]
+            self.embedding_scale = 1 / torch.cat(pooled).mean()
 
-    def embed(self, inputs: Inputs) -> Tensor:
-        return self.pool(self.encode(inputs), inputs["weight"])
+    def embed(self, inputs: NetworkInputs) -> Tensor:
+        return self.pool(self.encode(inputs), inputs.mass)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        if self.readout != "none":
+    def forward(self, inputs: NetworkInputs) -> Tensor:
+        if not self.per_node:
             return self.head(self.embedding_scale * self.embed(inputs))
         x = self.encode(inputs)
-        x = x.index_select(0, inputs["nodes"]) if "nodes" in inputs else x
+        x = x if inputs.nodes is None else x.index_select(0, inputs.nodes)
         return self.head(self.drop(x)) if len(self.head) else x

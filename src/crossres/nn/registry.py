@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from crossres.nn import baselines
+from crossres.nn.checks import check_choice
 from crossres.nn.closed_form import AtomCounts
 from crossres.nn.fgsd_ridge import FGSDRidge
 from crossres.nn.ltf import LTFExp, LTFRes
 from crossres.nn.mpnn import MPNN
-from crossres.nn.network import Model, check_choice
+from crossres.nn.model import Model
+from crossres.nn.network import Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
@@ -26,20 +28,36 @@ ARCHITECTURES: dict[str, type[Model]] = {
 }
 
 
+class Unsuited(ValueError):
+    """A model cannot take this input or give this output."""
+
+
 def build_model(
-    config: Mapping[str, Any], in_channels: int, out_channels: int, elements: Sequence[int] | None = None
+    config: Mapping[str, Any],
+    in_channels: int,
+    out_channels: int,
+    elements: Sequence[int] | None = None,
+    per_node: bool = False,
 ) -> Model:
     """The model for a config that names a built-in ``architecture``, or a user's class under ``_target_``."""
-    options = {key: value for key, value in config.items() if key not in ("name", "architecture")}
-    factory: Callable[..., Model] = PyGModule
-    if "_target_" not in options:
+    name, options = config.get("name"), {key: config[key] for key in config if key not in ("name", "architecture")}
+    factory: type[Model] = PyGModule
+    if "_target_" in options:
+        options["per_node"] = per_node
+    else:
         check_choice("model.architecture", config.get("architecture"), ARCHITECTURES)
         factory = ARCHITECTURES[config["architecture"]]
+        if per_node and not (issubclass(factory, Network) and factory.keeps_nodes):
+            raise Unsuited(f"{name} gives one output for a whole graph, so it cannot predict for nodes")
+        if options.get("readout") == "none" and not per_node:
+            raise ValueError("model.readout=none predicts for nodes, but this task needs one value a graph")
+        options |= {"readout": "none"} if per_node else {}
     if "elements" in inspect.signature(factory).parameters:
         if elements is None:
-            raise ValueError(f"{config.get('name')} reads its features as elements, so it needs molecules")
+            raise Unsuited(f"{name} reads its features as elements, so it needs molecules")
         options["elements"] = elements
+    build: Callable[..., Model] = factory
     try:
-        return factory(in_channels=in_channels, out_channels=out_channels, **options)
+        return build(in_channels=in_channels, out_channels=out_channels, **options)
     except TypeError as error:
-        raise ValueError(f"the settings of {config.get('name')} do not fit it: {error}") from error
+        raise ValueError(f"the settings of {name} do not fit it: {error}") from error

@@ -1,24 +1,29 @@
 """ResolvNet (Koke et al. 2024, appendix L.2)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from crossres.filters import resolvent_basis
-from crossres.nn.filter_conv import Operators
-from crossres.nn.graphs import Graphs, eigenpairs, filter_bank, symmetric_laplacian
+from crossres.nn.checks import check_number
+from crossres.nn.graphs import Graphs
+from crossres.nn.inputs import NetworkInputs
 from crossres.nn.ltf import LTFNetwork
-from crossres.nn.network import Inputs, check_number
-from crossres.nn.sparse import SparseMatrix
+from crossres.nn.operators import DenseMatrix, Operator, Operators, filter_bank
+from crossres.nn.scale import laplacian_norm
+from crossres.nn.sparse import SparseFeatures, SparseMatrix
+
+MAX_ENTRIES = 2**27  # of a filter's matrix that is worth keeping
 
 
-def laplacian_norm(graphs: Graphs) -> Tensor:
-    """``||L||`` of each graph, shaped to divide its adjacency."""
-    symmetric = symmetric_laplacian(graphs.adjacency, graphs.node_weight)
-    return eigenpairs(symmetric, 1)[0].unsqueeze(-1).clamp(min=1e-12)
+@dataclass(frozen=True)
+class RowInputs(NetworkInputs):
+    """``matrices`` takes the rows of the feature table to each filter's output. ``None`` is the identity filter."""
+
+    matrices: list[Tensor | None]
 
 
 class ResolvNet(LTFNetwork):
@@ -38,32 +43,37 @@ class ResolvNet(LTFNetwork):
     ) -> None:
         check_number("scale", scale, low=1e-12)
         self.scale, self.norm = scale, norm
-        super().__init__(resolvent_basis(shift, powers), **{"num_layers": 1, **network})
+        super().__init__(resolvent_basis(shift, powers), None, **{"num_layers": 1, **network})
+        self.transfers &= norm is not None
 
     def operators(self, graphs: Graphs) -> Operators:
         c = self.scale * (self.norm or laplacian_norm(graphs))
         backend = "factor" if self._by_rows(graphs) else "auto"  # thousands of solves repay any factorisation
         return filter_bank(graphs.adjacency * (1 / c), graphs.node_weight, self.filters, backend)
 
+    def scale_for(self, graphs: Graphs) -> dict[str, Any]:
+        return {} if self.norm else {"norm": laplacian_norm(graphs).item()}
+
     def _by_rows(self, graphs: Graphs) -> bool:
         """With one layer, a node's output needs only its row of each filter. Rows make training free of solves."""
-        return isinstance(graphs.x, SparseMatrix) and len(self.convs) == 1
+        if not (self.per_node and isinstance(graphs.x, SparseFeatures) and len(self.convs) == 1):
+            return False
+        return graphs.x.table.shape[0] * len(graphs.node_weight) <= MAX_ENTRIES
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def prepare(self, graphs: Graphs) -> NetworkInputs:
         inputs = super().prepare(graphs)
-        if self._by_rows(graphs):
-            columns = torch.eye(graphs.x.shape[0]).repeat(graphs.x.repeat, 1)
-            pairs = zip(self.filters, inputs["operators"], strict=True)
-            inputs["matrices"] = [None if f.at_infinity == 1 else operator(columns) for f, operator in pairs]
-        return inputs
+        if not self._by_rows(graphs):
+            return inputs
+        columns = torch.eye(graphs.x.table.shape[0])[graphs.x.rows_of(torch.arange(len(inputs.mass)))]
+        pairs = zip(self.filters, inputs.operators, strict=True)
+        matrices = [None if f.at_infinity == 1 else operator(columns) for f, operator in pairs]
+        return RowInputs(inputs.x, inputs.mass, inputs.operators, matrices)
 
-    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        if "matrices" not in inputs:
+    def restrict(self, inputs: NetworkInputs, nodes: Tensor) -> NetworkInputs:
+        if not isinstance(inputs, RowInputs):
             return super().restrict(inputs, nodes)
-        matrices, size = inputs["matrices"], inputs["x"].shape[0]
-        second_copies = nodes.where(nodes < size, nodes % size + size)
-        if all(m is None or torch.allclose(m[nodes], m[second_copies], atol=1e-6) for m in matrices):
-            nodes = second_copies  # in a clique, all copies but the first have one row
-        nodes, repeats = nodes.unique(return_inverse=True)
-        rows = [(lambda h: h.index_select(0, nodes % size)) if m is None else m[nodes].matmul for m in matrices]
-        return {"x": replace(inputs["x"], repeat=1), "operators": rows, "nodes": repeats}
+        count, table = len(nodes), inputs.x.table
+        shape = count, table.shape[0]
+        own = SparseMatrix.from_entries(torch.arange(count), inputs.x.rows_of(nodes), torch.ones(count), shape)
+        rows: list[Operator] = [own if matrix is None else DenseMatrix(matrix[nodes]) for matrix in inputs.matrices]
+        return NetworkInputs(SparseFeatures(table), inputs.mass, rows)

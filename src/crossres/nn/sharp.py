@@ -8,9 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossres.filters import heat_basis
-from crossres.nn.filter_conv import FilterConv, NodeLinear, Operators, spread
-from crossres.nn.graphs import Graphs, filter_bank
-from crossres.nn.network import Inputs, Network, check_choice, check_count, check_number
+from crossres.nn.checks import check_choice, check_count, check_number
+from crossres.nn.filter_conv import FilterConv, NodeLinear
+from crossres.nn.graphs import Graphs
+from crossres.nn.inputs import NetworkInputs
+from crossres.nn.ltf import BY_MASS
+from crossres.nn.model import DENSE_ONLY
+from crossres.nn.network import Network
+from crossres.nn.operators import Operators, filter_bank, spread
 from crossres.nn.sharp_operator import Geometry
 
 SHELL_TIMES = (1e-4, 0.1)
@@ -48,6 +53,8 @@ class LTFSharp(Network):
         operator: ``"sharp"``; or ``"coulomb"`` for the paper's Laplacian in place of the bond operator.
     """
 
+    family, sparse, max_nodes = "ltf", False, DENSE_ONLY
+
     def __init__(
         self,
         elements: Sequence[int],
@@ -71,6 +78,7 @@ class LTFSharp(Network):
         super().__init__(inputs, **{"readout": "signed_mass", "num_layers": 3, **network})
         if len(self.head) == 0:
             raise ValueError("ltf_sharp needs a head")
+        self.transfers = operator == "sharp" and self.readout in BY_MASS
 
     def activation(self) -> nn.Module:
         return nn.SiLU()
@@ -80,7 +88,7 @@ class LTFSharp(Network):
             return NodeLinear(in_channels, out_channels)
         return GatedFilterBlock(out_channels, self.filter_channels, self.num_operators)
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def prepare(self, graphs: Graphs) -> NetworkInputs:
         geometry = Geometry.read(graphs, self.elements)
         sharp = self.operator == "sharp"
         weights, masses = (geometry.bonds(), geometry.masses) if sharp else (graphs.adjacency, graphs.node_weight)
@@ -93,13 +101,13 @@ class LTFSharp(Network):
         diagonals = operators.diagonal(dim1=-3, dim2=-1).mT / masses
         # A hydrogen alone in its shell has a huge diagonal; heavy nodes stay below the clamp.
         x = torch.cat([spread(bands[0], densities), diagonals.clamp(-10, 10)], dim=-1)
-        return {"x": x, "weight": masses, "operators": operators}
+        return NetworkInputs(x, masses, operators)
 
-    def encode(self, inputs: Inputs) -> Tensor:
+    def encode(self, inputs: NetworkInputs) -> Tensor:
         first, *blocks = self.convs
-        x = F.silu(first(inputs["x"]))
+        x = F.silu(first(inputs.x))
         for block in blocks:
-            x = block(self.drop(x), inputs["operators"])
+            x = block(self.drop(x), inputs.operators)
         return x
 
 

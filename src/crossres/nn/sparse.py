@@ -1,6 +1,6 @@
-"""A constant sparse matrix whose products are fast in both directions of autograd."""
+"""Constant sparse matrices whose products are fast in both directions of autograd."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,6 +21,9 @@ class _Rows:
     def compress(cls, rows: Tensor, columns: Tensor, num_rows: int) -> Self:
         return cls(rows, columns, torch.searchsorted(rows, torch.arange(num_rows)))
 
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.rows.to(device), self.columns.to(device), self.starts.to(device))
+
     def times(self, values: Tensor, x: Tensor) -> Tensor:
         weights = values.to(x.dtype)
         return F.embedding_bag(self.columns, x.contiguous(), self.starts, mode="sum", per_sample_weights=weights)
@@ -34,7 +37,6 @@ class SparseMatrix:
     entries: _Rows
     transposed: _Rows
     transposed_order: Tensor
-    repeat: int = 1  # the whole matrix stands this many times, one below the other
 
     @classmethod
     def from_entries(cls, rows: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> Self:
@@ -51,7 +53,6 @@ class SparseMatrix:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of one repeat."""
         return len(self.entries.starts), len(self.transposed.starts)
 
     def take(self, rows: Tensor) -> Self:
@@ -61,20 +62,12 @@ class SparseMatrix:
         kept = torch.arange(len(new_rows)) + (self.entries.starts[rows] - counts.cumsum(0) + counts)[new_rows]
         return self.from_entries(new_rows, self.entries.columns[kept], self.values[kept], (len(rows), self.shape[1]))
 
-    def to_dense(self) -> Tensor:
-        return self @ torch.eye(self.shape[1])
+    def to(self, device: torch.device) -> Self:
+        parts = self.values, self.entries, self.transposed, self.transposed_order
+        return type(self)(*(part.to(device) for part in parts))  # type: ignore[arg-type]
 
-    def dropout(self, p: float) -> Self:
-        return replace(self, values=dropout(self.values, p))
-
-    def __matmul__(self, x: Tensor) -> Tensor:
-        out = _Product.apply(x, self)
-        return out if self.repeat == 1 else out.repeat(self.repeat, 1)
-
-    __call__ = __matmul__
-
-    def __rmatmul__(self, constant: Tensor) -> Tensor:
-        return self.transposed_times(constant.unflatten(1, (self.repeat, -1)).sum(1).T).T
+    def __call__(self, x: Tensor) -> Tensor:
+        return _Product.apply(x, self)
 
     def transposed_times(self, x: Tensor) -> Tensor:
         return self.transposed.times(self.values.index_select(0, self.transposed_order), x)
@@ -91,17 +84,43 @@ class _Product(torch.autograd.Function):
         return ctx.matrix.transposed_times(grad[0]), None
 
 
-def receptive_field(operators: Sequence[SparseMatrix], nodes: Tensor, period: int) -> tuple[list[SparseMatrix], Tensor]:
-    """The operators' rows ``nodes``, cut down to the columns that they read; and those columns.
+@dataclass(frozen=True)
+class SparseFeatures:
+    """Node features as rows of a sparse table. With ``row``, several nodes may share one, and so its dropout too."""
 
-    Columns that lie a multiple of ``period`` apart count as one.
-    """
+    table: SparseMatrix
+    row: Tensor | None = None
+
+    def rows_of(self, nodes: Tensor) -> Tensor:
+        return nodes if self.row is None else self.row[nodes]
+
+    def summed(self, values: Tensor) -> Tensor:
+        """For each row of the table, the sum of its nodes' values."""
+        if self.row is None:
+            return values
+        return values.new_zeros(self.table.shape[0], *values.shape[1:]).index_add_(0, self.row, values)
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.table.to(device), None if self.row is None else self.row.to(device))
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        out = self.table(weight)
+        return out if self.row is None else out.index_select(0, self.row)
+
+    def __rmatmul__(self, constant: Tensor) -> Tensor:
+        return self.table.transposed_times(self.summed(constant.T)).T
+
+
+def receptive_field(
+    operators: Sequence[SparseMatrix], nodes: Tensor, merge: Callable[[Tensor], Tensor] = lambda columns: columns
+) -> tuple[list[SparseMatrix], Tensor]:
+    """The operators' rows ``nodes``, cut down to the columns that they read; and those columns, after ``merge``."""
     parts = [operator.take(nodes) for operator in operators]
-    read = torch.cat([part.entries.columns % period for part in parts]).unique()
-    renumbered = [torch.searchsorted(read, part.entries.columns % period) for part in parts]
+    columns = [merge(part.entries.columns) for part in parts]
+    read = torch.cat(columns).unique()
     return [
-        SparseMatrix.from_entries(part.entries.rows, columns, part.values, (len(nodes), len(read)))
-        for part, columns in zip(parts, renumbered, strict=True)
+        SparseMatrix.from_entries(part.entries.rows, torch.searchsorted(read, own), part.values, (len(nodes), len(read)))
+        for part, own in zip(parts, columns, strict=True)
     ], read
 
 
@@ -109,8 +128,8 @@ def dropout(x: Any, p: float) -> Any:
     """Dropout for dense and sparse features. It spends one random byte an entry, so ``p`` is rounded to 1/256."""
     if p == 0:
         return x
-    if isinstance(x, SparseMatrix):
-        return x.dropout(p)
+    if isinstance(x, SparseFeatures):
+        return replace(x, table=replace(x.table, values=dropout(x.table.values, p)))
     words = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
     noise = words.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype)
     dropped = min(round(256 * p), 255)

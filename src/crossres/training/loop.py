@@ -1,4 +1,4 @@
-"""Runs a Lightning module step by step: quietly, with time left, and resumable."""
+"""Runs Lightning's trainer: quietly, with the time left, and resumable."""
 
 import ctypes
 import logging
@@ -7,92 +7,72 @@ import signal
 import sys
 import time
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from tqdm import tqdm
 
-from crossres.store import intact
-from crossres.training.checkpoint import save_tensors
-
-
-class Resumable(pl.LightningModule):
-    """A module whose step depends only on the step's number, its state and its optimisers' state.
-
-    Lightning's reference cycles keep it alive long after training, so its ``teardown`` should let go of the data.
-    """
-
-    def __init__(self, steps: int) -> None:
-        super().__init__()
-        self.automatic_optimization = False
-        self.steps = steps
+from crossres.store import atomic, intact
+from crossres.training.task import Task
 
 
 class _Progress(pl.Callback):
-    """Shows the time left, and saves the module's and the optimisers' state now and then."""
+    """Shows the time left, and now and then saves all that it takes to carry on after an epoch."""
 
-    def __init__(self, bar: tqdm, path: Path | None, seconds: float, optimisers: list[dict[str, Any]]) -> None:
-        self.bar, self.path, self.seconds, self.optimisers = bar, path, seconds, optimisers
-        self.saved = time.monotonic()
+    def __init__(self, bar: tqdm, path: Path, seconds: float) -> None:
+        self.bar, self.path, self.seconds, self.saved = bar, path, seconds, time.monotonic()
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        for optimiser, state in zip(trainer.optimizers, self.optimisers, strict=False):
-            optimiser.load_state_dict(state)
+        self.bar.initial = self.bar.n = self.bar.last_print_n = trainer.current_epoch * trainer.num_training_batches
 
-    def on_train_batch_end(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
+    def on_train_batch_end(self, trainer: pl.Trainer, *_: Any, **__: Any) -> None:
         self.bar.update()
-        if self.path and time.monotonic() - self.saved > self.seconds:
-            optimisers = [optimiser.state_dict() for optimiser in trainer.optimizers]
-            save_tensors(self.path, {"step": batch + 1, "module": pl_module.state_dict(), "optimisers": optimisers})
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        if not last and time.monotonic() - self.saved > self.seconds:
+            with atomic(self.path) as partial:
+                trainer.save_checkpoint(partial, weights_only=False)
             self.saved = time.monotonic()
 
 
-def fit(
-    module: Resumable,
-    device: torch.device,
-    label: str | None,
-    progress: Path | None = None,
-    save_seconds: float = 30,
-) -> None:
-    """Run the module's steps, from where the file ``progress`` left off if it is sound."""
-    state: dict[str, Any] = {"step": 0, "optimisers": []}
-    if progress and intact(progress):
-        state = torch.load(progress, weights_only=True, map_location="cpu")
-        module.load_state_dict(state["module"])
+def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, label: str, progress: Path) -> None:
+    """Train, from where the file ``progress`` left off if it is sound."""
     _keep_freed_memory()
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     bar = tqdm(
         desc=label,
-        total=module.steps,
-        initial=state["step"],
-        disable=label is None,
+        total=task.settings.max_epochs * task.data.steps_per_epoch,
         leave=False,
+        delay=0.5 if sys.stderr.isatty() else 5,
         mininterval=0.5 if sys.stderr.isatty() else 20,
         maxinterval=60,
-        bar_format="{desc}: {percentage:3.0f}%|{bar:20}| {remaining} left",
+        bar_format="{desc}: {percentage:3.0f}%|{bar:20}| " + ("at most " * bool(task.settings.patience)) + "{remaining} left",
     )
-    with bar, warnings.catch_warnings():
+    with bar, warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = pl.Trainer(
-            accelerator=device.type,
+            accelerator=task.scale.device.type,
             devices=1,
-            max_epochs=1,
-            logger=False,
+            max_epochs=task.settings.max_epochs,
+            logger=logger or False,
+            num_sanity_val_steps=0,
+            inference_mode=False,  # what validation prepares and keeps must serve training too
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-            callbacks=[_Progress(bar, progress, save_seconds, state["optimisers"])],
+            callbacks=[*callbacks, _Progress(bar, progress, task.settings.save_seconds)],
             plugins=[LightningEnvironment()],  # one process, also inside a Slurm job
         )
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
-            trainer.fit(module, range(state["step"], module.steps))
+            trainer.fit(task, datamodule=task.data, ckpt_path=progress if intact(progress) else None, weights_only=True)
         except SystemExit:  # Lightning's answer to either signal, for SIGTERM with the exit code of success
             raise KeyboardInterrupt from None
         finally:

@@ -1,4 +1,4 @@
-"""Optimisers for stacked parameters, whose first dimension counts the seeds. No seed affects another."""
+"""Optimisers for the parameters of several seeds. No seed affects another."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,15 +10,18 @@ OPTIMISERS = ("adamw", "adam", "muon")
 
 
 def build_optimisers(
-    name: str, parameters: Iterable[Tensor], lr: float, weight_decay: float
+    name: str, parameters: Iterable[Tensor], lr: float, weight_decay: float, stacked: bool
 ) -> list[torch.optim.Optimizer]:
-    """AdamW; Adam, with the decay as an L2 penalty; or Muon for the weight matrices and AdamW for the rest."""
+    """AdamW; Adam, with the decay as an L2 penalty; or Muon for the weight matrices and AdamW for the rest.
+
+    If they are ``stacked``, the first dimension of each parameter counts the seeds.
+    """
     parameters = [p for p in parameters if p.requires_grad]
-    matrices = [p for p in parameters if name == "muon" and _is_matrix(p)]
+    matrices = [p for p in parameters if name == "muon" and _is_matrix(p if stacked else p[None])]
     rest = [p for p in parameters if not any(p is matrix for matrix in matrices)]
     adam = torch.optim.Adam if name == "adam" else torch.optim.AdamW
     optimisers: list[torch.optim.Optimizer] = [adam(rest, lr, weight_decay=weight_decay, fused=True)] if rest else []
-    return optimisers + ([Muon(matrices, lr, weight_decay)] if matrices else [])
+    return optimisers + ([Muon(matrices, lr, weight_decay, stacked)] if matrices else [])
 
 
 def _is_matrix(stacked: Tensor) -> bool:
@@ -33,8 +36,8 @@ def rate_factor(step: int, steps: int) -> float:
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum, orthogonalised (Jordan et al. 2024). torch's own takes single matrices only."""
 
-    def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float, momentum: float = 0.9) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": momentum})
+    def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float, stacked: bool) -> None:
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.9, "stacked": stacked})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -46,7 +49,8 @@ class Muon(torch.optim.Optimizer):
                 if not state:
                     state["average"] = torch.zeros_like(parameter)
                 average = state["average"].lerp_(parameter.grad, 1 - group["momentum"])
-                update = _orthogonalise(parameter.grad.lerp(average, group["momentum"]).flatten(1, -2))
+                ahead = parameter.grad.lerp(average, group["momentum"])
+                update = _orthogonalise((ahead if group["stacked"] else ahead[None]).flatten(1, -2))
                 size = 0.2 * max(update.shape[1:]) ** 0.5  # the size of an AdamW step
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
                 parameter.sub_(update.reshape(parameter.shape), alpha=group["lr"] * size)

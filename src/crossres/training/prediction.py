@@ -1,27 +1,37 @@
-"""Predictions for the molecules of a file."""
+"""Predictions of a checkpoint, for molecules or for PyG graphs."""
 
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+import yaml
+from torch_geometric.data import Data
 
-from crossres.datasets.molecule_files import read_molecules
+from crossres.datasets.graph_set import GraphSet
+from crossres.datasets.ladder import Level
+from crossres.datasets.molecule_files import MoleculeFile, from_ase, read_molecules
 from crossres.datasets.molecules import Molecules
-from crossres.nn.network import check_choice
-from crossres.nn.pyg_module import read_model_file
+from crossres.datasets.user_graphs import as_list, checked
+from crossres.nn.checks import check_choice
+from crossres.nn.model import Model
+from crossres.nn.user_code import look_in
 from crossres.training.checkpoint import Checkpoint
-
-BLOCK = 4096  # molecules whose operators are held at once
+from crossres.training.predictor import infer
+from crossres.training.prepared import check_fit
 
 
 def predict(
-    checkpoint: str | Path, molecules: str | Path, resolution: str = "given", model: str | Path | None = None
+    checkpoint: str | Path, molecules: Any, resolution: str = "given", model: str | Path | None = None
 ) -> np.ndarray:
-    """One prediction for each molecule of an xyz, extxyz or sdf file, in order and in the training target's unit.
+    """One prediction for each molecule, graph or node, in order: a class, a value, or a row of values.
 
     Args:
         checkpoint: A ``.ckpt`` file that ``crossres run`` wrote.
-        molecules: The file, with every atom or with heavy atoms and hydrogen counts.
+        molecules: An xyz, extxyz or sdf file; ASE ``Atoms`` or a list of them; or, for a checkpoint that was
+            trained on graphs, a PyG graph, batch, list or data set.
         resolution: ``"given"``, or ``"low"`` to merge hydrogens into their heavy atoms first.
         model: The YAML file of your own model, if the checkpoint holds one. Its code is imported and run.
     """
@@ -29,24 +39,119 @@ def predict(
     trained = Checkpoint.load(Path(checkpoint))
     if trained.diverged:
         raise ValueError(f"the run that wrote {checkpoint} diverged")
+    blueprint = trained.blueprint
+    if model and "_target_" not in blueprint.model:
+        raise ValueError(f"this checkpoint holds the built-in {blueprint.model['name']}, not the model of {model}")
     predictor = trained.restore(read_model_file(Path(model)) if model else None)
-    graphs = _with_trained_elements(read_molecules(Path(molecules))[0], trained)
-    if resolution == "low":
-        graphs = graphs.merge_hydrogens()
-    order = graphs.sizes.argsort(kind="stable")
-    predictions = np.empty(len(order))
-    for index in np.split(order, range(BLOCK, len(order), BLOCK)):
-        batches = predictor.batches(graphs, index, torch.device("cpu"))
-        predictions[index] = predictor.infer(batches, np.arange(len(index)))[:, 0].numpy()
-    return predictions
+    read = _graphs if blueprint.elements is None else _molecules
+    graphs = read(molecules, resolution, trained, predictor.network)
+    check_fit(predictor.network, blueprint.model["name"], graphs)
+    level = _everywhere(graphs, blueprint.per_node, bool(blueprint.classes))
+    predictions = infer([predictor], level, [np.unique(level.item)])[0].numpy()
+    if (predictions < 0).any() if blueprint.classes else not np.isfinite(predictions).all():
+        raise ValueError("the model's outputs are not finite, so these inputs lie far outside its training data")
+    if blueprint.classes:
+        return np.array(blueprint.classes)[predictions]
+    return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+
+def read_model_file(path: Path) -> dict[str, Any]:
+    """A model's YAML file. Its module may lie beside the file, one folder up, or in the working directory."""
+    from omegaconf import OmegaConf
+
+    try:
+        options: Any = OmegaConf.to_container(OmegaConf.load(path), resolve=True)
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path} is not valid YAML: {error}") from error
+    options = options.get("model", options) if isinstance(options, dict) else {}  # a file may set the trainer too
+    if "_target_" not in options:
+        raise ValueError(f"{path} names no class under `_target_`")
+    look_in([path.parent, path.absolute().parent.parent, "."])
+    return options
+
+
+def _everywhere(graphs: GraphSet, per_node: bool, classify: bool) -> Level:
+    """A level with a blank target on each graph or node."""
+    sizes = graphs.sizes
+    blanks = torch.zeros(sizes.sum() if per_node else len(sizes), dtype=torch.long if classify else torch.float64)
+    if not per_node:
+        return Level.of_graphs(graphs, blanks)
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    node = np.arange(len(owner)) - (sizes.cumsum() - sizes)[owner]
+    return Level(graphs, blanks, owner if len(sizes) > 1 else node, node)
+
+
+def _graphs(given: Any, resolution: str, trained: Checkpoint, model: Model) -> GraphSet:
+    if isinstance(given, str | PathLike):
+        raise ValueError("this checkpoint was trained on graphs, not on molecules; give crossres.predict PyG graphs")
+    if resolution != "given":
+        raise ValueError("resolution=low merges hydrogens; coarsen other graphs with crossres.coarsen")
+    graphs = checked(as_list(given, "the input"), "the input", trained.blueprint.in_channels)
+    weight = graphs.masses.sum() / graphs.sizes.sum()
+    gaps = {name: abs(np.log(weight / trial.node_weight)) for name, trial in trained.trials.items()}
+    alike = [name for name, gap in gaps.items() if gap <= min(gaps.values()) + 0.05]
+    if alike and not any(trained.trials[name].trusted for name in alike):
+        found = f"by their node weights these graphs are at the level {alike[0]}"
+        raise ValueError(_distrust(trained, found, alike[0], "give graphs at that level"))
+    return graphs
+
+
+def _molecules(given: Any, resolution: str, trained: Checkpoint, model: Model) -> GraphSet:
+    file = _read(given)
+    if len(unseen := np.flatnonzero(~np.isin(file.charges, trained.charges))):
+        raise ValueError(
+            f"molecule {unseen[0] + 1} has a net charge of {file.charges[unseen[0]]:+g}, but the model was trained "
+            f"on a net charge of {', '.join(f'{charge:g}' for charge in trained.charges)} only"
+        )
+    molecules = _with_trained_elements(file.molecules, trained)
+    molecules = molecules.merge_hydrogens() if resolution == "low" else molecules
+    free = molecules.hosts != np.arange(len(molecules.hosts))  # a molecule without hydrogens is at either resolution
+    present = {"high": np.flatnonzero(np.add.reduceat(free, molecules.starts)), "low": molecules.with_merged_atoms}
+    remedies = {"high": "add --resolution low", "low": "give the positions of all atoms, without --resolution low"}
+    for level, which in present.items():
+        trial = trained.trials.get(level)
+        if len(which) and not (trial.trusted if trial else level in trained.val_scores or model.transfers):
+            found = f"molecule {which[0] + 1} is at the {level} resolution"
+            raise ValueError(_distrust(trained, found, level, remedies[level]))
+    return molecules
+
+
+def _read(given: Any) -> MoleculeFile:
+    if isinstance(given, str | PathLike):
+        return read_molecules(Path(given))
+    frames = [given] if hasattr(given, "positions") or isinstance(given, Data | Mapping) else given
+    if not isinstance(frames, Iterable):
+        raise ValueError(f"expected a file's path or ASE Atoms, got {type(given).__name__}")
+    return from_ase(map(_as_atoms, as_list(given, "the input") if isinstance(given, Data) else frames))
+
+
+def _as_atoms(frame: Any) -> Any:
+    """A PyG graph stands for the molecule that its ``z`` and ``pos``, in Angstrom, describe."""
+    from ase import Atoms
+
+    if not isinstance(frame, Data):
+        return frame
+    if "z" not in frame or "pos" not in frame:
+        raise ValueError("this checkpoint was trained on molecules, so a PyG graph needs z, and pos in Angstrom")
+    return Atoms(frame.z.cpu().numpy(), frame.pos.detach().cpu().numpy())
+
+
+def _distrust(trained: Checkpoint, found: str, level: str, remedy: str) -> str:
+    name, home = trained.blueprint.model["name"], next(iter(trained.val_scores))
+    evidence = ""
+    if level in trained.trials:
+        errors = trained.trials[level].error, trained.trials[home].error
+        evidence = " (validation error {:.3g} there, against {:.3g})".format(*errors)
+    return (
+        f"{found}, but this {name} was trained at {trained.resolution} and was not shown to transfer{evidence}; "
+        f"{remedy}, or train with protocol.train={level}"
+    )
 
 
 def _with_trained_elements(molecules: Molecules, trained: Checkpoint) -> Molecules:
     from ase.data import chemical_symbols
 
-    elements = trained.blueprint.elements
-    if elements is None:
-        raise ValueError("this checkpoint was trained on graphs, not on molecules")
+    elements = trained.blueprint.elements or []
     known = np.array(elements)[trained.trained_features]
     nodes, columns = (molecules.counts * ~np.isin(molecules.elements, known)).nonzero()
     if len(nodes):

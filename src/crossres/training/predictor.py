@@ -1,81 +1,100 @@
-"""A model together with what turns its outputs into the target's unit."""
+"""A model together with what turns its outputs into the target's unit; its predictions and their scores."""
+
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from crossres.datasets.task import GraphSet
-from crossres.nn.closed_form import AtomCounts
-from crossres.nn.graphs import Graphs
-from crossres.nn.network import Inputs, Model, Network
-from crossres.nn.pyg_module import PyGModule
-from crossres.training.batches import Batches, DenseBatches, PyGBatches
+from crossres.datasets.ladder import Ladder, Level
+from crossres.nn.closed_form import AtomCounts, Descriptors
+from crossres.nn.model import Model
+from crossres.training.batches import Batch, PreparedLevel
+from crossres.training.prepared import in_blocks
 
 
-class Predictor(Model):
+class Predictor(nn.Module):
     """``offset + scale * network``, plus with ``count_baseline`` a least-squares fit on atom counts."""
 
     offset: Tensor
     scale: Tensor
 
-    def __init__(self, network: Model, baseline: AtomCounts | None = None) -> None:
+    def __init__(self, network: Model, outputs: int, baseline: AtomCounts | None = None) -> None:
         super().__init__()
         self.network, self.baseline = network, baseline
-        self.register_buffer("offset", torch.zeros((), dtype=torch.float64))
-        self.register_buffer("scale", torch.ones((), dtype=torch.float64))
+        self.register_buffer("offset", torch.zeros(outputs, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(outputs, dtype=torch.float64))
 
     @property
-    def stackable(self) -> bool:
-        """Whether seeds can train together. Under ``vmap``, dropout masks would depend on the other seeds."""
-        return isinstance(self.network, Network) and not self.network.dropout
+    def device(self) -> torch.device:
+        return self.offset.device
 
-    def prepare(self, graphs: Graphs) -> Inputs:
-        return self.network.prepare(graphs) | (self.baseline.prepare(graphs) if self.baseline else {})
-
-    def batches(self, graphs: GraphSet, index: np.ndarray, device: torch.device) -> Batches:
-        if isinstance(self.network, PyGModule):
-            return PyGBatches(graphs, index, device)
-        return DenseBatches(self, graphs, index, device)
-
-    def standardise(self, batches: Batches, targets: Tensor, train: np.ndarray) -> Tensor:
-        """Fit baseline, offset and scales on the graphs ``train``. Returns what the network should predict."""
-        if isinstance(self.network, Network) and isinstance(batches, DenseBatches):
-            self.network.calibrate(batches.per_node(train[:256])["weight"])
-        if not targets.is_floating_point():
-            return targets
-        if self.baseline and isinstance(batches, DenseBatches):
-            fitted = batches.per_graph(train), targets[train]
+    def fit_scale(self, level: Level, train: np.ndarray) -> None:
+        """Fit the baseline, the offset and the scale to the values of the items ``train``."""
+        numbers = level.select(train)
+        if self.baseline:
+            fitted = level.graphs.totals[numbers].to(self.device), level.targets[numbers].to(self.device)
             self.baseline.fit(*fitted, *fitted)
-            targets = targets - self.baseline(batches.per_graph(np.arange(len(targets))))
-        spread = targets[train].std(correction=0)
-        self.offset, self.scale = targets[train].mean(), spread.where(spread > 0, 1)
-        return ((targets - self.offset) / self.scale).float()
+        left = (level.targets.to(self.device) - self._baseline(level))[numbers]
+        spread = left.std(0, correction=0)
+        self.offset, self.scale = left.mean(0), spread.where(spread > 0, 1)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        out = self.offset + self.scale * self.network(inputs).double()
-        return out + self.baseline(inputs) if self.baseline else out
+    def standardised(self, level: Level) -> Tensor:
+        """What the network should predict."""
+        return ((level.targets.to(self.device) - self._baseline(level) - self.offset) / self.scale).float()
 
-    @torch.no_grad()
-    def infer(self, batches: Batches, index: np.ndarray, embed: bool = False) -> Tensor:
-        """Predictions, or the network's embeddings, for the graphs ``index``, in that order and on the CPU."""
-        self.eval()
-        function = self.network.embed if embed else self
-        outputs, seen = [], []
-        step = 256 if isinstance(batches, PyGBatches) else len(index)
-        for start in range(0, len(index), step):
-            for chunk in batches.chunks(index[None, start : start + step]):
-                outputs.append(function(first_seed(chunk.inputs)).cpu())
-                seen.append(chunk.index[0])
-        rank = index.argsort().argsort()
-        return torch.cat(outputs)[np.concatenate(seen).argsort()[rank]]
+    def _baseline(self, level: Level, numbers: Tensor | slice = slice(None)) -> Tensor | float:
+        return self.baseline(Descriptors(level.graphs.totals[numbers].to(self.device))) if self.baseline else 0.0
 
+    def predict(self, level: Level, batch: Batch) -> Tensor:
+        """For one seed's batch, values in the target's unit, or class numbers."""
+        out = self.network(batch.inputs)
+        out = out.reshape(1, -1, out.shape[-1])
+        if not level.targets.is_floating_point():  # class -1 stands for outputs that are not numbers
+            return batch.at_targets(out.argmax(-1, keepdim=True).where(out.isfinite().all(-1, True), -1))[0, :, 0]
+        out = self.offset + self.scale * batch.at_targets(out)[0].double()
+        return out + self._baseline(level, batch.numbers[0].cpu())
 
-def first_seed(values: Inputs) -> Inputs:
-    return {name: value[0] if isinstance(value, Tensor) else value for name, value in values.items()}
+    def embed(self, level: Level, batch: Batch) -> Tensor:
+        return self.network.embed(batch.inputs).reshape(batch.numbers.shape[1], -1)
 
 
-def score(predictions: Tensor, targets: Tensor) -> float:
-    """Mean absolute error, or for classes the accuracy in percent."""
-    if targets.is_floating_point():
-        return (predictions - targets).abs().mean().item()
-    return 100 * (predictions.argmax(-1) == targets).double().mean().item()
+@torch.no_grad()
+def infer(
+    predictors: Sequence[Predictor],
+    level: Level,
+    items: Sequence[np.ndarray],
+    prepared: PreparedLevel | None = None,
+    output: Callable[[Predictor, Level, Batch], Tensor] = Predictor.predict,
+) -> list[Tensor]:
+    """Each predictor's output for the targets ``level.select(its items)``, on the CPU.
+
+    The predictors share one design. Unless they are ``prepared``, graphs are taken a block at a time.
+    """
+    outputs: list[list[Tensor]] = [[] for _ in predictors]
+    numbers: list[list[Tensor]] = [[] for _ in predictors]
+    for block, ready in _blocks(predictors[0], level, np.unique(np.concatenate(items)), prepared):
+        for row, predictor in enumerate(predictors):
+            if len(own := items[row][np.isin(items[row], block)]):
+                for batch in ready.batches(own[None]):
+                    outputs[row].append(output(predictor.eval(), level, batch).cpu())
+                    numbers[row].append(batch.numbers[0].cpu())
+    ranks = (level.select(own).argsort().argsort() for own in items)
+    return [torch.cat(out)[torch.cat(seen).argsort()[rank]] for out, seen, rank in zip(outputs, numbers, ranks, strict=True)]
+
+
+def _blocks(
+    predictor: Predictor, level: Level, items: np.ndarray, prepared: PreparedLevel | None
+) -> Iterator[tuple[np.ndarray, PreparedLevel]]:
+    for block in [items] if prepared or level.single else in_blocks(predictor.network, level.graphs, items):
+        yield block, prepared or PreparedLevel(predictor.network, level, block, predictor.device)
+
+
+def scores(ladder: Ladder, predictions: Tensor, targets: Tensor) -> dict[str, float]:
+    """Accuracy in percent, or the mean absolute error: of all columns and, if there are several, of each."""
+    if ladder.classes:
+        accuracy = 100 * (predictions == targets).double().mean().item()
+        return {"accuracy": accuracy if (predictions >= 0).all() else np.nan}
+    errors = (predictions - targets).abs()
+    named = zip(ladder.columns, errors.mean(0).tolist(), strict=True) if errors.shape[1] > 1 else ()
+    return {"mae": errors.mean().item()} | {f"mae_{column}": error for column, error in named}

@@ -8,9 +8,11 @@ from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
 from crossres.nn.baselines.local import LocalNetwork
-from crossres.nn.filter_conv import NodeLinear, Operators
-from crossres.nn.graphs import Graphs, bank, degree, identity
-from crossres.nn.network import Network, check_count
+from crossres.nn.checks import check_count
+from crossres.nn.filter_conv import NodeLinear
+from crossres.nn.graphs import Graphs, degree, identity
+from crossres.nn.network import Network
+from crossres.nn.operators import Operators, bank
 from crossres.nn.pairs import SLOPE, lane_product, pair_scores
 from crossres.nn.sparse import SparseMatrix
 
@@ -49,10 +51,16 @@ def _dense(x: Tensor, source: Tensor, target: Tensor, edges: Tensor) -> Tensor:
 
 
 def _sparse(x: Tensor, source: Tensor, target: Tensor, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
-    i, j, nodes = edges.entries.rows, edges.entries.columns, edges.shape[0]
+    i, j = edges.entries.rows, edges.entries.columns
     scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
-    messages = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * x.index_select(0, j)
-    return x.new_zeros(nodes, *x.shape[1:]).index_add_(0, i, messages)
+    return _attend(scores, x.index_select(0, j), edges)
+
+
+def _attend(scores: Tensor, messages: Tensor, edges: SparseMatrix) -> Tensor:
+    """Each node's mean of its edges' messages, under the softmax of their scores."""
+    i, nodes = edges.entries.rows, edges.shape[0]
+    weighted = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * messages
+    return messages.new_zeros(nodes, *messages.shape[1:]).index_add_(0, i, weighted)
 
 
 class GAT(LocalNetwork):
@@ -66,7 +74,7 @@ class GAT(LocalNetwork):
             raise ValueError(f"hidden_channels ({self.hidden_channels}) must be a multiple of heads ({heads})")
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
-        return GATConv(in_channels, out_channels, self.heads if out_channels == self.hidden_channels else 1)
+        return GATConv(in_channels, out_channels, 1 if depth == self.output_depth else self.heads)
 
     def operators(self, graphs: Graphs) -> Operators:
         loops = identity(graphs.adjacency)
@@ -83,10 +91,16 @@ class GATv2Conv(nn.Module):
         self.attention = nn.Parameter(nn.init.xavier_uniform_(torch.empty(1, out_channels))[0])
         self.bias = nn.Parameter(torch.zeros(out_channels))
 
-    def forward(self, x: Tensor, operators: Tensor) -> Tensor:
-        source, weights = self.source(x), operators.squeeze(-2)
-        scores = pair_scores(self.target(x), source, weights, self.edge, self.attention)
-        return ((scores + _mask(weights)).softmax(-1) @ source).add_(self.bias)
+    def forward(self, x: Tensor, operators: Any) -> Tensor:
+        source, target = self.source(x), self.target(x)
+        if isinstance(operators, Tensor):
+            weights = operators.squeeze(-2)
+            scores = pair_scores(target, source, weights, self.edge, self.attention)
+            return ((scores + _mask(weights)).softmax(-1) @ source).add_(self.bias)
+        (edges,) = operators
+        messages = source.index_select(0, edges.entries.columns)
+        summed = target.index_select(0, edges.entries.rows).add_(messages).addr_(edges.values, self.edge)
+        return _attend(F.leaky_relu_(summed, SLOPE) @ self.attention, messages, edges) + self.bias
 
 
 class GATv2(Network):
@@ -97,7 +111,5 @@ class GATv2(Network):
 
     def operators(self, graphs: Graphs) -> Operators:
         adjacency = graphs.adjacency
-        if adjacency.is_sparse:
-            raise ValueError("gatv2 runs on batches of small graphs; use gat on a large one")
         loops = degree(adjacency) / degree(adjacency.sign()).clamp(min=1)
-        return bank(adjacency + torch.diag_embed(loops.clamp(min=1e-12)))  # a zero would mean no loop
+        return bank(adjacency + identity(adjacency) * loops.clamp(min=1e-12).unsqueeze(-1))  # a zero would mean no loop

@@ -9,9 +9,10 @@ from numpy.polynomial import Polynomial
 from torch import Tensor, nn
 
 from crossres.nn.baselines.decoupled import Decoupled
-from crossres.nn.filter_conv import FilterConv, Operator, Operators
-from crossres.nn.graphs import Graphs, bank, normalised
-from crossres.nn.network import check_count
+from crossres.nn.checks import check_count
+from crossres.nn.filter_conv import FilterConv
+from crossres.nn.graphs import Graphs, normalised
+from crossres.nn.operators import Operator, Operators, bank
 from crossres.nn.sparse import dropout
 
 

@@ -1,5 +1,6 @@
 """LanczosNet (Liao et al. 2019)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -7,11 +8,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crossres.nn.baselines.local import GCN
+from crossres.nn.checks import check_count
 from crossres.nn.filter_conv import FilterConv, NodeLinear
 from crossres.nn.graphs import Graphs, eigenpairs, renormalised
-from crossres.nn.network import Inputs, check_count
+from crossres.nn.inputs import NetworkInputs, per
 
 POWERS = (1, 2, 3, 5, 7, 10, 20, 30)
+
+
+@dataclass(frozen=True)
+class SpectralInputs(NetworkInputs):
+    """Eigenvectors as columns, and each eigenvalue's ``POWERS``. In a dense batch, they are padded as nodes are."""
+
+    vectors: Tensor = per("pair")
+    powers: Tensor = per("node")
 
 
 class LanczosConv(nn.Module):
@@ -23,11 +33,11 @@ class LanczosConv(nn.Module):
         self.long = NodeLinear(len(POWERS) * in_channels, out_channels, bias=False)
         self.response = nn.Sequential(nn.Linear(len(POWERS), 32), nn.ReLU(), nn.Linear(32, len(POWERS)))
 
-    def forward(self, x: Tensor, inputs: Inputs) -> Tensor:
-        vectors = inputs["vectors"].squeeze(-2)
-        gains = self.response(inputs["powers"])
+    def forward(self, x: Tensor, inputs: SpectralInputs) -> Tensor:
+        vectors = inputs.vectors.squeeze(-2)
+        gains = self.response(inputs.powers)
         filtered = gains.unsqueeze(-1) * (vectors.mT @ x).unsqueeze(-2)
-        return self.short(x, inputs["operators"]) + vectors @ self.long(filtered.flatten(-2))
+        return self.short(x, inputs.operators) + vectors @ self.long(filtered.flatten(-2))
 
 
 class LanczosNet(GCN):
@@ -43,14 +53,14 @@ class LanczosNet(GCN):
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         return LanczosConv(in_channels, out_channels)
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def prepare(self, graphs: Graphs) -> SpectralInputs:
         values, vectors = eigenpairs(renormalised(graphs.adjacency), self.num_eigenpairs)
-        if not graphs.adjacency.is_sparse:  # one slot per node, so that eigenpairs are padded as nodes are
+        if not graphs.adjacency.is_sparse:
             spare = (0, vectors.shape[-2] - vectors.shape[-1])
             values, vectors = F.pad(values, spare), F.pad(vectors, spare)
         powers = values.unsqueeze(-1) ** torch.tensor(POWERS)
         powers = powers.where(powers.abs() > 1e-12, 0)  # subnormal floats are slow
-        return super().prepare(graphs) | {"vectors": vectors.unsqueeze(-2), "powers": powers}
+        return SpectralInputs(**super().prepare(graphs).tensors(), vectors=vectors.unsqueeze(-2), powers=powers)
 
-    def propagate(self, conv: nn.Module, x: Tensor, inputs: Inputs) -> Tensor:
-        return conv(x, inputs)
+    def propagate(self, depth: int, x: Tensor, inputs: NetworkInputs) -> Tensor:
+        return self.convs[depth](x, inputs)

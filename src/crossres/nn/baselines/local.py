@@ -5,9 +5,10 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crossres.nn.filter_conv import FilterConv, Operators
-from crossres.nn.graphs import Graphs, bank, identity, normalised, renormalised, row_normalised
+from crossres.nn.filter_conv import FilterConv
+from crossres.nn.graphs import Graphs, identity, normalised, renormalised, row_normalised
 from crossres.nn.network import Network
+from crossres.nn.operators import Operators, bank
 
 
 class LocalNetwork(Network):

@@ -10,9 +10,11 @@ from torch import Tensor
 
 from crossres.filters import Resolvent
 from crossres.nn.baselines.decoupled import Decoupled
-from crossres.nn.filter_conv import Operator
-from crossres.nn.graphs import Graphs, bank, degree, filter_bank
-from crossres.nn.network import Inputs, check_number
+from crossres.nn.checks import check_number
+from crossres.nn.graphs import Graphs, degree
+from crossres.nn.inputs import NetworkInputs
+from crossres.nn.operators import Operator, Operators, bank, filter_bank
+from crossres.nn.sparse import SparseFeatures
 
 
 class PushNet(Decoupled):
@@ -21,13 +23,15 @@ class PushNet(Decoupled):
     Each is cut below ``threshold`` and normalised by row. They are formed densely, also for a large graph.
     """
 
+    max_nodes = 30_000
+
     def __init__(self, alphas: Sequence[float] = (0.05, 0.1, 0.2), threshold: float = 1e-5, **network: Any) -> None:
         for alpha in alphas:
             check_number("each alpha", alpha, 1e-6, 1)
         self.alphas, self.threshold = list(alphas), float(threshold)
         super().__init__(**network)
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def operators(self, graphs: Graphs) -> Operators:
         # With the degrees of Ahat as node weights, PageRank is a resolvent between two scalings.
         weight, shifts = degree(graphs.adjacency) + 1, [alpha / (1 - alpha) for alpha in self.alphas]
         resolvents = filter_bank(graphs.adjacency, weight, [Resolvent(shift) for shift in shifts], backend="factor")
@@ -38,15 +42,14 @@ class PushNet(Decoupled):
             pagerank = matrix.mul_(shift * root.to(total.dtype)).div_(root.mT.to(total.dtype))
             F.threshold(pagerank, self.threshold, 0, inplace=True)
             total += pagerank.div_(pagerank.sum(-1, keepdim=True))
-        inputs = {"x": graphs.x, "weight": graphs.node_weight.unsqueeze(-1), "operators": bank(total)}
-        return inputs | {"matrix": total} if graphs.adjacency.is_sparse else inputs
+        return bank(total)
 
-    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        if not self.decoupled and self.num_layers > 1:
+    def restrict(self, inputs: NetworkInputs, nodes: Tensor) -> NetworkInputs:
+        if not isinstance(inputs.x, SparseFeatures) or not (self.decoupled or self.num_layers == 1):
             return super().restrict(inputs, nodes)
-        x = inputs["x"]  # repeated features pass the MLP once
-        rows = inputs["matrix"][nodes].unflatten(1, (x.repeat, -1)).sum(1)
-        return {"x": replace(x, repeat=1), "operators": bank(rows)}
+        pagerank: Any = inputs.operators[0]
+        rows = inputs.x.summed(pagerank.matrix[nodes].T).T.contiguous()  # shared features pass the MLP once
+        return replace(inputs, x=SparseFeatures(inputs.x.table), operators=bank(rows))
 
 
 def _matrix(operator: Operator, size: int) -> Tensor:

@@ -1,13 +1,16 @@
 """Self-attention graph pooling (Lee et al. 2019)."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from crossres.nn.filter_conv import Operators
-from crossres.nn.graphs import Graphs, bank, renormalised
-from crossres.nn.network import Inputs, Network, check_number
+from crossres.nn.checks import check_number
+from crossres.nn.graphs import Graphs, renormalised
+from crossres.nn.inputs import NetworkInputs
+from crossres.nn.model import DENSE_ONLY
+from crossres.nn.network import Network
+from crossres.nn.operators import Operators, bank
 
 
 class SAGPool(nn.Module):
@@ -31,19 +34,21 @@ class SAGPool(nn.Module):
 class SAG(Network):
     """GCN layers with pooling after the last, or with ``multiscale`` after each, read-outs concatenated."""
 
+    sparse, max_nodes, keeps_nodes = False, DENSE_ONLY, False
+
     def __init__(self, ratio: float = 0.5, multiscale: bool = False, **network: Any) -> None:
         check_number("ratio", ratio, 1e-3, 1)
         self.num_bands = network.get("num_layers", 2) if multiscale else 1
         super().__init__(**network)
-        if self.readout == "none" or not len(self.head):
-            raise ValueError("SAG pools nodes away, so it needs a read-out and a head")
+        if not len(self.head):
+            raise ValueError("SAG pools nodes away, so it needs a head")
         self.pools = nn.ModuleList(SAGPool(self.hidden_channels, ratio) for _ in range(self.num_bands))
 
     def operators(self, graphs: Graphs) -> Operators:
         return bank(graphs.adjacency)
 
-    def embed(self, inputs: Inputs) -> Tensor:
-        x, weight, adjacency = inputs["x"], inputs["weight"], inputs["operators"].squeeze(-2)
+    def embed(self, inputs: NetworkInputs) -> Tensor:
+        x, weight, adjacency = inputs.x, inputs.mass, cast(Tensor, inputs.operators).squeeze(-2)
         step = renormalised(adjacency).unsqueeze(-2)
         plain = len(self.convs) - len(self.pools)
         embeddings = []

@@ -1,16 +1,23 @@
 """Framelet pooling (Zheng et al. 2021)."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate
 from torch import Tensor
 
 from crossres.nn.baselines.local import GCN
-from crossres.nn.filter_conv import spread
-from crossres.nn.graphs import Graphs, bank, eigenpairs, identity, normalised
-from crossres.nn.network import Inputs
+from crossres.nn.graphs import Graphs, eigenpairs, identity, normalised
+from crossres.nn.inputs import NetworkInputs, per
+from crossres.nn.operators import Operators, bank, spread
 from crossres.nn.sparse import receptive_field
+
+
+@dataclass(frozen=True)
+class BandInputs(NetworkInputs):
+    bands: Operators = per("pair")
 
 
 class UFGNet(GCN):
@@ -18,7 +25,7 @@ class UFGNet(GCN):
 
     num_bands = 3
 
-    def prepare(self, graphs: Graphs) -> Inputs:
+    def prepare(self, graphs: Graphs) -> BandInputs:
         eye = identity(graphs.adjacency)
         laplacian = eye - normalised(graphs.adjacency)
         largest = eigenpairs(laplacian, 1)[0].unsqueeze(-1)
@@ -30,11 +37,12 @@ class UFGNet(GCN):
 
         low = level(np.cos, 0.5)
         bands = bank(level(np.cos, 1) @ low, level(np.sin, 0.5), level(np.sin, 1) @ low)
-        return super().prepare(graphs) | {"bands": bands}
+        return BandInputs(**super().prepare(graphs).tensors(), bands=bands)
 
-    def restrict(self, inputs: Inputs, nodes: Tensor) -> Inputs:
-        bands, read = receptive_field(inputs["bands"], nodes, len(inputs["weight"]))
-        return super().restrict(inputs, read) | {"bands": bands}
+    def restrict(self, inputs: Any, nodes: Tensor) -> NetworkInputs:
+        bands, read = receptive_field(inputs.bands, nodes)
+        restricted: Any = super().restrict(inputs, read)
+        return replace(restricted, bands=bands) if restricted.layers else replace(inputs, nodes=nodes)
 
-    def encode(self, inputs: Inputs) -> Tensor:
-        return spread(inputs["bands"], super().encode(inputs))
+    def encode(self, inputs: Any) -> Tensor:
+        return spread(inputs.bands, super().encode(inputs))

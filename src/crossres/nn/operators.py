@@ -1,0 +1,72 @@
+"""Fixed matrices ``P_k`` that multiply node features, in the form that suits the graphs' size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from crossres.filters import Filter
+from crossres.filters.matrices import filter_matrices
+from crossres.graph import Laplacian
+from crossres.nn.sparse import SparseMatrix
+
+Operator = Callable[[Tensor], Tensor]
+# A dense batch (..., n, K, n) for small graphs; for one large graph, K sparse matrices, dense matrices or solves.
+Operators = Tensor | Sequence[Operator]
+
+
+@dataclass(frozen=True)
+class DenseMatrix:
+    matrix: Tensor
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.matrix @ x
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.matrix.to(device))
+
+
+@dataclass(frozen=True)
+class Solve:
+    """``f(L)``, which is applied without ever forming its matrix."""
+
+    f: Filter
+    laplacian: Laplacian
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.laplacian.apply(self.f, x)
+
+
+def spread(operators: Operators, x: Tensor) -> Tensor:
+    """``[P_1 x, ..., P_K x]``, side by side: ``(..., n, F)`` to ``(..., n, K * F)``."""
+    if isinstance(operators, Tensor):
+        return (operators.flatten(-3, -2) @ x).reshape(*x.shape[:-1], -1)
+    return torch.cat([operator(x) for operator in operators], dim=-1)
+
+
+def bank(*matrices: Tensor) -> Operators:
+    """Matrices as the operators of a :class:`FilterConv`."""
+    if matrices[0].ndim == 3:
+        return torch.stack(matrices, dim=-2)
+    return [SparseMatrix.from_coo(m) if m.is_sparse else DenseMatrix(m.float()) for m in matrices]
+
+
+def laplacian_of(adjacency: Tensor, node_weight: Tensor, backend: str = "auto", tol: float | None = None) -> Laplacian:
+    """The Laplacian of one graph."""
+    edges = adjacency.to_sparse().coalesce()
+    return Laplacian(edges.indices().flip(0), edges.values(), node_weight, len(node_weight), backend=backend, tol=tol)
+
+
+def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter], backend: str = "auto") -> Operators:
+    """``f(L)`` for each filter, with ``L = M^-1 (D - A)``. ``backend`` is that for a large graph."""
+    if adjacency.is_sparse:
+        laplacian = laplacian_of(adjacency, node_weight, backend)
+        return [Solve(f, laplacian) for f in filters]
+    matrices, exact = filter_matrices(adjacency, node_weight, filters)
+    for graph in (~exact).nonzero()[:, 0]:
+        laplacian = laplacian_of(adjacency[graph], node_weight[graph])
+        eye = torch.eye(laplacian.num_nodes, dtype=adjacency.dtype)
+        matrices[graph] = torch.stack([laplacian.apply(f, eye) for f in filters], dim=-2)
+    return matrices
