@@ -1,12 +1,15 @@
 """Named columns of a CSV file, as people and spreadsheets save it."""
 
 import csv
+import gzip
 import math
 import re
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 SEPARATORS = ",;\t| "
 HEADER_LINES = 50
@@ -39,8 +42,20 @@ class Columns:
         return values
 
 
+def read_lines(path: Path) -> list[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return file.read().replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is a damaged gzip file: {error}") from error
+
+
 def read_columns(
-    path: str | Path,
+    path: Path,
+    lines: list[str],
     required: Mapping[str, Sequence[str]],
     optional: Mapping[str, Sequence[str]] | None = None,
 ) -> Columns:
@@ -49,11 +64,6 @@ def read_columns(
     The header is the first line that names every required column; it also settles the separator. Empty rows
     and repeated headers are skipped.
     """
-    path = Path(path)
-    try:
-        lines = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ").split("\n")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
     start, separator, header = _find_header(path, lines, required)
     positions = {}
     for name, spellings in {**required, **(optional or {})}.items():

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from crossres.datasets.csv_columns import Columns, read_columns
+from crossres.datasets.bare_edges import is_bare, read_bare
+from crossres.datasets.csv_columns import Columns, read_columns, read_lines
 
 Edges = dict[tuple[str, str], float]
 Value = TypeVar("Value")
@@ -24,7 +25,12 @@ def read_edges(path: str | Path, directed: bool = False) -> Edges:
 
     Unless ``directed``, the result holds both directions. The file may list one, or both with equal weights.
     """
-    columns = read_columns(path, {"source": SOURCE, "target": TARGET}, {"weight": EDGE_WEIGHT})
+    path = Path(path)
+    lines = read_lines(path)
+    if is_bare(path, lines, SOURCE + TARGET):
+        columns = read_bare(path, lines)
+    else:
+        columns = read_columns(path, lines, {"source": SOURCE, "target": TARGET}, {"weight": EDGE_WEIGHT})
     if "weight" not in columns.text and columns.others:
         raise ValueError(
             f"{path} has no column 'weight', but has {columns.others}; "
@@ -49,7 +55,7 @@ def read_edges(path: str | Path, directed: bool = False) -> Edges:
 
 def read_node_weights(path: str | Path) -> dict[str, float]:
     """The positive weight of each node."""
-    columns = read_columns(path, {"node": NODE, "weight": NODE_WEIGHT})
+    columns = read_columns(Path(path), read_lines(Path(path)), {"node": NODE, "weight": NODE_WEIGHT})
     weights = columns.numbers("weight")
     for row, weight in enumerate(weights):
         if weight <= 0:
@@ -61,7 +67,7 @@ def read_node_weights(path: str | Path) -> dict[str, float]:
 
 def read_clusters(path: str | Path) -> dict[str, str]:
     """The name of each node's cluster."""
-    columns = read_columns(path, {"node": NODE, "cluster": CLUSTER})
+    columns = read_columns(Path(path), read_lines(Path(path)), {"node": NODE, "cluster": CLUSTER})
     return _by_node(columns, columns.text["cluster"])
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from crossres.datasets.cache import cached
-from crossres.datasets.molecule_files import read_molecules
+from crossres.datasets.molecule_files import READER_REVISION, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import load_qm7
 from crossres.datasets.task import Task
@@ -20,8 +20,6 @@ from crossres.experiments.job import Config
 from crossres.nn.network import check_choice
 from crossres.nn.pyg_module import locate
 from crossres.store import digest
-
-READER_REVISION = 1  # raise it when a file's molecules would be read differently
 
 
 def load_task(data: Config) -> Task:
@@ -58,8 +56,8 @@ def _graphs(data: Config) -> Task:
 
 def _from_file(path: Path, target: str, name: str, unit: str) -> Task:
     def read() -> dict[str, np.ndarray]:
-        molecules, targets = read_molecules(path, target)
-        return asdict(molecules) | {"targets": targets}
+        file = read_molecules(path, [target])
+        return asdict(file.molecules) | {"targets": file.targets[:, 0]}
 
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()

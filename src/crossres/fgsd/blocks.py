@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from torch_geometric.data import Batch, Data
 
 from crossres.graph import Laplacian
+from crossres.graph.laplacian import edge_weights
 
 Graph = Data | nx.Graph | Laplacian
 
@@ -99,7 +100,8 @@ def _arrays(graph: Any, max_nodes: int) -> _Arrays:
     edges = np.zeros((2, 0), dtype=int) if graph.edge_index is None else _numpy(graph.edge_index)
     if edges.ndim != 2 or len(edges) != 2:
         raise ValueError(f"edge_index must have shape (2, edges), got {edges.shape}")
-    return _Arrays(edges, _weights(graph, "edge_weight", edges.shape[1]), _weights(graph, "node_weight", size))
+    weights = _weights(edge_weights(graph), "edge_weight", edges.shape[1])
+    return _Arrays(edges, weights, _weights(getattr(graph, "node_weight", None), "node_weight", size))
 
 
 def _adjacency(laplacian: Laplacian) -> sp.csr_array:
@@ -116,8 +118,7 @@ def _numpy(values: Any) -> np.ndarray:
     return values.numpy(force=True) if isinstance(values, torch.Tensor) else np.asarray(values)
 
 
-def _weights(graph: Any, name: str, length: int) -> np.ndarray:
-    given = getattr(graph, name, None)
+def _weights(given: Any, name: str, length: int) -> np.ndarray:
     weights = np.ones(length) if given is None else _numpy(given)
     if weights.shape != (length,):
         raise ValueError(f"{name} must have shape ({length},), got {weights.shape}")

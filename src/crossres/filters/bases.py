@@ -2,17 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-if TYPE_CHECKING:
-    from crossres.graph import CharacteristicOperator
+
+class Operator(Protocol):
+    """What a filter can be applied to, such as a ``crossres.Laplacian``."""
+
+    def apply(self, f: "Filter", x: Tensor) -> Tensor: ...
 
 
 class Filter(ABC):
@@ -33,7 +36,7 @@ class Filter(ABC):
     def __call__(self, z: Tensor) -> Tensor:
         """The scalar function, on a real or complex tensor of eigenvalues."""
 
-    def apply(self, operator: "CharacteristicOperator", x: Tensor) -> Tensor:
+    def apply(self, operator: Operator, x: Tensor) -> Tensor:
         """``f(L) x``. With ``operator.adjoint`` in place of ``operator``, its adjoint."""
         return operator.apply(self, x)
 
@@ -94,7 +97,7 @@ class Resolvent(Filter):
             raise ValueError(f"power must be a non-negative integer, got {self.power!r}")
 
     def __call__(self, z: Tensor) -> Tensor:
-        return (z + self.shift) ** -self.power
+        return (z + _beside(self.shift, z)) ** -self.power
 
     def density(self, t: Tensor) -> Tensor:
         if self.power == 0:
@@ -120,7 +123,7 @@ class Heat(Filter):
             raise ValueError(f"the time t must be non-negative and finite, got {self.t}")
 
     def __call__(self, z: Tensor) -> Tensor:
-        return torch.exp(-self.t * z)
+        return torch.exp(-_beside(self.t, z) * z)
 
     def atoms(self) -> list[tuple[float, float]]:
         return [(number(self.t), 1.0)]
@@ -134,6 +137,25 @@ def resolvent_basis(shift: float = 1.0, powers: Iterable[int] = (1, 2)) -> list[
 def heat_basis(times: Iterable[float] = (1.0, 2.0)) -> list[Filter]:
     """``exp(-t z)`` for each ``t`` in ``times``."""
     return [Heat(t) for t in times]
+
+
+def sample(f: Filter, z: Tensor) -> Tensor:
+    """``f(z)`` on the CPU, evaluated on the device that holds the filter's parameters."""
+    devices = (tensor.device for tensor in _tensors(f) if tensor.device.type != "cpu")
+    return f(z.to(next(devices, z.device))).cpu()
+
+
+def _tensors(value: object) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, Filter | torch.nn.Module | dict | list | tuple):
+        members = vars(value) if isinstance(value, Filter | torch.nn.Module) else value
+        for member in members.values() if isinstance(members, dict) else members:
+            yield from _tensors(member)
+
+
+def _beside(parameter: float | Tensor, z: Tensor) -> float | Tensor:
+    return parameter.to(z.device) if isinstance(parameter, Tensor) and isinstance(z, Tensor) else parameter
 
 
 def check_filter(f: object) -> None:

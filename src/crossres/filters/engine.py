@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from crossres.filters.autograd import Filtered, Inverse, Plan, outside_transforms
-from crossres.filters.bases import Filter, Heat, Resolvent, number
+from crossres.filters.bases import Filter, Heat, Resolvent, number, sample
 from crossres.filters.expansion import Expansion, expand, expand_in_resolvent
 from crossres.filters.series import Series
 from crossres.filters.solver import DirectSolver, IterativeSolver, Solver
@@ -147,7 +147,7 @@ class Engine:
     def _expansion(self, f: Filter, dtype: torch.dtype, weights: bool) -> Expansion | None:
         """``None`` stands for scaling and squaring."""
         tol = 0.4 * self._tolerance(dtype)
-        if weights or f(torch.ones(1, dtype=torch.float64)).requires_grad:
+        if weights or sample(f, torch.ones(1, dtype=torch.float64)).requires_grad:
             tol = max(tol / 100, min(tol, 1e-11))  # a series converges faster than its derivative
         if type(f) is Heat and not isinstance(f.t, Tensor):  # other filters may change between calls
             return self.expansions.fetch((f, tol), lambda: self._search(f, tol))

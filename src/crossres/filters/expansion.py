@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossres.filters.bases import Filter
+from crossres.filters.bases import Filter, sample
 
 FINEST = 1e-13  # relative to the filter's size; rounding hides coefficients below it
 _SPOT_CHECKS = np.append(0, np.logspace(-14, 0, 57))
@@ -40,7 +40,7 @@ def expand(
 ) -> Expansion | None:
     """The shortest expansion within ``tol * min(1, max |f|)``, or ``None`` if it passes ``max_degree``."""
     z = bound * _SPOT_CHECKS
-    expected = f(torch.from_numpy(z)).detach().numpy()
+    expected = sample(f, torch.from_numpy(z)).detach().numpy()
     if not np.isfinite(expected).all():
         raise ValueError(f"the filter {f!r} is not finite on the spectrum, which lies in [0, {bound:.3g}]")
     size = float(np.abs(expected).max())
@@ -66,7 +66,7 @@ def expand(
 def expand_in_resolvent(f: Filter, bound: float, real: bool, tol: float, max_degree: int) -> Expansion | None:
     """The shortest Cayley expansion. Shifts are powers of 4, so that similar filters share a solver."""
     z = 4.0 ** (math.ceil(math.log(bound, 4)) + torch.arange(-40, 1, dtype=torch.float64))
-    change = (f(z) - f(z[-1:])).detach().abs()
+    change = (sample(f, z) - sample(f, z[-1:])).detach().abs()
     scale = float(z[change >= 0.1 * change.max()][-1])  # where the filter has nearly settled
     best = None
     for factor in (4, 16, 1, 1 / 4, 1 / 16, 1 / 256):
@@ -83,4 +83,4 @@ def _coefficients(f: Filter, bound: float, real: bool, shift: float | None, term
     phase = np.exp(-1j * half_step * np.arange(terms)) / (2 * terms)
     if real:
         phase[1:] *= 2
-    return (torch.fft.fft(f(torch.from_numpy(z)))[:terms] * torch.from_numpy(phase)).real
+    return (torch.fft.fft(sample(f, torch.from_numpy(z)))[:terms] * torch.from_numpy(phase)).real

@@ -12,6 +12,35 @@ from crossres.graph.checks import checked_index, checked_values
 from crossres.graph.operator import CharacteristicOperator, is_symmetric
 
 
+def edge_weights(data: Any) -> Tensor | None:
+    """A PyG graph's ``edge_weight``, or else ``weight``, where ``from_networkx`` puts it; ``None`` if it has neither.
+
+    Raises:
+        ValueError: If ``weight`` could belong to the nodes, or the weights may be the one column of ``edge_attr``.
+    """
+    if (given := getattr(data, "edge_weight", None)) is not None:
+        return given
+    index, weight, attributes = (getattr(data, key, None) for key in ("edge_index", "weight", "edge_attr"))
+    if index is None or not (edges := index.shape[-1]):
+        return None
+    if isinstance(weight, Tensor) and weight.shape in ((edges,), (edges, 1)):
+        weight = weight.reshape(edges)
+        if edges == data.num_nodes:
+            raise ValueError(
+                "'weight' could belong to the nodes or to the edges, which are as many; "
+                "rename it to edge_weight or node_weight"
+            )
+        return weight if weight.is_floating_point() else weight.double()
+    if isinstance(weight, list) and len(weight) == edges:
+        raise ValueError("'weight' must be a tensor of numbers, but is a list")
+    if isinstance(attributes, Tensor) and attributes.numel() == edges and not bool((attributes == 1).all()):
+        raise ValueError(
+            "the graph has one column in edge_attr but no edge_weight; set data.edge_weight to "
+            "data.edge_attr.view(-1) if these are its weights, or else to ones"
+        )
+    return None
+
+
 class Laplacian(CharacteristicOperator):
     """``L = M^-1 (D - A)``, with ``M = diag(node_weight)`` and ``A[i, j]`` the weight of the edge ``j -> i``.
 
@@ -66,11 +95,11 @@ class Laplacian(CharacteristicOperator):
 
     @classmethod
     def from_data(cls, data: Any, degree: str = "in", **options: Any) -> Self:
-        """The Laplacian of a PyG ``Data`` or ``Batch``, with ``edge_weight`` and ``node_weight`` if present."""
+        """The Laplacian of a PyG ``Data`` or ``Batch``, with its ``edge_weights`` and ``node_weight``, if any."""
         if not hasattr(data, "edge_index"):
             raise ValueError(f"expected a PyG Data or Batch, got {type(data).__name__}")
         edge_index = torch.empty(2, 0, dtype=torch.long) if data.edge_index is None else data.edge_index
-        edge_weight, node_weight = getattr(data, "edge_weight", None), getattr(data, "node_weight", None)
+        edge_weight, node_weight = edge_weights(data), getattr(data, "node_weight", None)
         return cls(edge_index, edge_weight, node_weight, data.num_nodes, degree, **options)
 
     @property

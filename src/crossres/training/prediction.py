@@ -30,7 +30,7 @@ def predict(
     if trained.diverged:
         raise ValueError(f"the run that wrote {checkpoint} diverged")
     predictor = trained.restore(read_model_file(Path(model)) if model else None)
-    graphs = _with_trained_elements(read_molecules(Path(molecules))[0], trained)
+    graphs = _with_trained_elements(read_molecules(Path(molecules)).molecules, trained)
     if resolution == "low":
         graphs = graphs.merge_hydrogens()
     order = graphs.sizes.argsort(kind="stable")
