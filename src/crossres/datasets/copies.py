@@ -5,12 +5,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from crossres.datasets.molecule_checks import BOHR
 from crossres.datasets.molecules import Molecules
+from crossres.datasets.records import BOHR
 from crossres.datasets.task import equal_sized
 
-TOLERANCE = 0.03 / BOHR  # atoms that each move by 0.015 Angstrom change no descriptor by more
-CORE = 0.02 / BOHR  # structures this close to one that was looked up need no look-up of their own
+# Atoms that each move by 0.01 Angstrom change the descriptors by less, in root mean square and at most.
+TYPICAL, LARGEST = 0.016 / BOHR, 0.05 / BOHR
+AXES, CANDIDATES = 8, 12  # each molecule is compared with this many nearest ones, along this many principal axes
 
 
 def copy_labels(molecules: Molecules) -> np.ndarray:
@@ -24,8 +25,7 @@ def copy_labels(molecules: Molecules) -> np.ndarray:
         index = np.flatnonzero(molecules.sizes == size)
         formulas = _row_labels(np.sort(kinds[molecules.nodes(index)]))
         parts = [_descriptors(molecules, molecules.nodes(part), kinds) for part in equal_sized(molecules, index)]
-        points = np.column_stack([formulas, np.concatenate(parts)])  # formulas lie further apart than any radius
-        labels[index] = index[_first_of_cluster(points)]
+        labels[index] = index[_first_of_cluster(np.concatenate(parts), formulas)]
     return np.unique(labels, return_inverse=True)[1]
 
 
@@ -48,21 +48,23 @@ def _descriptors(molecules: Molecules, nodes: np.ndarray, kinds: np.ndarray) -> 
     return np.concatenate([np.take_along_axis(view, np.lexsort((view, kinds[nodes])), -1) for view in views], -1)
 
 
-def _first_of_cluster(points: np.ndarray) -> np.ndarray:
-    """Joins all points within ``TOLERANCE`` of each other, without listing the pairs of a crowded cluster."""
-    tree, roots = KDTree(points), np.arange(len(points))
-    settled = np.zeros(len(points), bool)
-    links = [(0, 0)]
-    for i in range(len(points)):
-        if settled[i]:
-            continue
-        near = np.array(tree.query_ball_point(points[i], TOLERANCE + CORE, p=np.inf))
-        if len(near) > 1:
-            settled[near[np.abs(points[near] - points[i]).max(-1) <= CORE]] = True
-            claimed = roots[near]
-            links += [(i, root) for root in np.unique(claimed[(claimed != near) | (near < i)])]
-            roots[near] = i
-    sources, targets = np.concatenate([np.array(links).T, [np.arange(len(points)), roots]], axis=1)
-    graph = coo_array((np.ones(len(sources)), (sources, targets)), shape=(len(points),) * 2)
+def _first_of_cluster(descriptors: np.ndarray, formulas: np.ndarray) -> np.ndarray:
+    """For each molecule, the first one that a chain of copies joins it to."""
+    count, radius = len(descriptors), TYPICAL * descriptors.shape[1] ** 0.5
+    some = descriptors[:: 1 + count // 256]
+    axes = np.linalg.svd(some - some.mean(0), full_matrices=False)[2][:AXES]
+    points = np.column_stack([2 * radius * formulas, descriptors @ axes.T])
+    links = []
+    for cell in (1e-6, 2 * TYPICAL):  # one candidate for each cell, so that a crowd of copies hides no neighbour
+        kept = np.unique((points / cell).round(), axis=0, return_index=True)[1]
+        nearest = KDTree(points[kept]).query(points, CANDIDATES, eps=1, distance_upper_bound=2 * radius)[1]
+        for column in nearest.T:
+            sources = np.flatnonzero(column < len(kept))
+            targets = kept[column[sources]]
+            change = np.abs(descriptors[sources] - descriptors[targets])
+            close = (np.linalg.norm(change, axis=1) <= radius) & (change.max(1) <= LARGEST)
+            links.append(np.stack([sources, targets])[:, close & (formulas[sources] == formulas[targets])])
+    pairs = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (count, count))
     components = connected_components(graph, directed=False)[1]
     return np.unique(components, return_index=True)[1][components]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+BOHR = 0.529177210903  # Angstrom
 MAX_ATOMS = 3000  # a molecule is a complete graph
 CHARGE_KEYS = ("charge", "total_charge", "net_charge", "formal_charge", "chrg")
 CHARGE_COLUMNS = ("formal_charges", "formal_charge", "initial_charges", "charges", "charge", "partial_charges")

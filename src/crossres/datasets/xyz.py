@@ -18,8 +18,8 @@ PAIR = re.compile(
     r"""("[^"]*"|[^\s=:,;"]+)(?:\s*=|:)(?:\s+(?![^\s=]+=))?("(?:\\.|[^"\\])*"|'[^']*'|\{[^}]*\}|\[[^]]*\](?!\S)|\S*)"""
 )
 DECIMAL = r"\d+\.\d*(?:[eE][+-]?\d+)?"
-# After the word E or energy; or alone on the line; or first on it and negative.
-ENERGY = re.compile(rf"(?i)(?:(?:^|\s)(?:E|energy)[\s=:]+|^(?=\S+$|-))([+-]?{DECIMAL})(?![^\s,;])")
+# After E, energy or SCF done; or alone on the line; or first on it and negative.
+ENERGY = re.compile(rf"(?i)(?:(?:^|\s)(?:E|energy|SCF done)[\s=:]+|^(?=\S+$|-))([+-]?{DECIMAL})(?![^\s,;])")
 CHARGE_AND_MULTIPLICITY = re.compile(r"([+-]?\d)\s+([1-9])")
 LABEL = re.compile(r"([A-Za-z]{1,2})([\d_(].*)?")
 PROTEIN_NAMES = {"CA", "CD", "CE", "HE", "HG", "HO", "ND", "NE", "NH", "OG", "SG"}

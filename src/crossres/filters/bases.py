@@ -72,7 +72,7 @@ class Filter(ABC):
     def _quadrature(self, step: float = 0.125) -> tuple[Tensor, Tensor]:
         """The trapezoidal rule in ``log t``, without the nodes that carry no mass."""
         times = torch.arange(-70, 50, step, dtype=torch.float64).exp()
-        masses = (step * times * self.density(times)).detach().nan_to_num(0.0)
+        masses = (step * times * sample(self, times, self.density)).detach().nan_to_num(0.0)
         keep = masses.abs() > 1e-14 * masses.abs().max()
         return times[keep], masses[keep]
 
@@ -139,18 +139,21 @@ def heat_basis(times: Iterable[float] = (1.0, 2.0)) -> list[Filter]:
     return [Heat(t) for t in times]
 
 
-def sample(f: Filter, z: Tensor) -> Tensor:
-    """``f(z)`` on the CPU, evaluated on the device that holds the filter's parameters."""
+def sample(f: Filter, points: Tensor, method: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    """``f``, or one of its methods, at points on the CPU. It is evaluated on the device of its parameters."""
     devices = (tensor.device for tensor in _tensors(f) if tensor.device.type != "cpu")
-    return f(z.to(next(devices, z.device))).cpu()
+    return (method or f)(points.to(next(devices, points.device))).cpu()
 
 
 def _tensors(value: object) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
         yield value
-    elif isinstance(value, Filter | torch.nn.Module | dict | list | tuple):
-        members = vars(value) if isinstance(value, Filter | torch.nn.Module) else value
-        for member in members.values() if isinstance(members, dict) else members:
+    elif isinstance(value, torch.nn.Module):
+        yield from (*value.parameters(), *value.buffers())
+    elif isinstance(value, Filter | dict):
+        yield from _tensors(list((value if isinstance(value, dict) else vars(value)).values()))
+    elif isinstance(value, list | tuple):
+        for member in value:
             yield from _tensors(member)
 
 

@@ -20,7 +20,7 @@ class LTFConv(FilterConv):
     treats a tightly bound cluster as the single node that it becomes in a coarser graph.
 
     Args:
-        in_channels: Features of each input node.
+        in_channels: Features of each input node, or -1 to take their number from the first input.
         out_channels: Features of each output node.
         filters: By default ``(L + 1)^-1`` and ``(L + 1)^-2``. Any ``nn.Parameter`` among a filter's
             attributes, such as a time, is trained with the layer.
@@ -51,7 +51,8 @@ class LTFConv(FilterConv):
         if not chosen or not all(isinstance(f, Filter) for f in chosen):
             raise ValueError(f"filters must be a non-empty list of crossres.filters.Filter, got {filters!r}")
         self._initial_scales: dict[str, Tensor] = {}
-        super().__init__(in_channels, out_channels, len(chosen), bias)
+        super().__init__(max(in_channels, 0), out_channels, len(chosen), bias)
+        self.in_channels = in_channels
         self.filters, self.degree = chosen, degree
         for k, f in enumerate(chosen):
             for name, value in vars(f).items():
@@ -61,6 +62,7 @@ class LTFConv(FilterConv):
         self._description = _describe(chosen)
         self.register_buffer("filter_record", _encode(self._description))
         self.register_load_state_dict_pre_hook(_check_filters)
+        self.register_load_state_dict_pre_hook(_adopt_width)
 
     def reset_parameters(self) -> None:
         """Draws new weights, and returns learned times and shifts to their first values."""
@@ -68,6 +70,13 @@ class LTFConv(FilterConv):
         with torch.no_grad():
             for name, value in self._initial_scales.items():
                 self.get_parameter(name).copy_(value)
+
+    def _widen(self, in_channels: int) -> None:
+        """Gives a lazy layer its weights, within the parameter that an optimiser may hold already."""
+        with torch.inference_mode(False):
+            self.in_channels = in_channels
+            self.weight.data = self.weight.new_empty(len(self.filters), in_channels, self.out_channels)
+            super().reset_parameters()
 
     @torch.compiler.disable  # the solvers run in SciPy, where there is nothing to trace
     def forward(  # type: ignore[override]
@@ -77,6 +86,8 @@ class LTFConv(FilterConv):
         edge_weight: Tensor | None = None,
         node_weight: Tensor | None = None,
     ) -> Tensor:
+        if self.in_channels == -1 and x.dim() == 2:
+            self._widen(x.shape[1])
         if x.dim() != 2 or x.shape[1] != self.in_channels:
             raise ValueError(f"x must have shape (n, {self.in_channels}), got {tuple(x.shape)}")
         if isinstance(edge_index, Tensor) and edge_index.layout != torch.strided:
@@ -122,3 +133,9 @@ def _check_filters(conv: LTFConv, state: dict[str, Tensor], prefix: str, *rest: 
         if saved != conv._description:
             errors.append(f"{prefix}weight was trained with the filters {saved}, not {conv._description}")
     state[key] = _encode(conv._description).to(state.get(f"{prefix}weight", conv.weight).device)
+
+
+def _adopt_width(conv: LTFConv, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    weight = state.get(f"{prefix}weight")
+    if conv.in_channels == -1 and weight is not None and weight.dim() == 3 and weight.numel():
+        conv._widen(weight.shape[1])
