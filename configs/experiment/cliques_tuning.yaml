@@ -1,6 +1,6 @@
 # @package _global_
 # The paper's grid, scored on the tuning nodes only. For ResolvNet, add
-# model.scale=0.001,0.01,0.1,2 model.shift=0.14,0.15,0.2,0.25. scripts/choose_cliques.py keeps the best.
+# model.scale=0.001,0.01,0.1,2 model.shift=0.14,0.15,0.2,0.25. The run ends by printing the best.
 defaults:
   - override /level: nodes
   - override /data: cora

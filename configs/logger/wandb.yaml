@@ -1,3 +1,3 @@
-mode: offline # online sends each job's run as it finishes
-project: crossres
-entity: null
+mode: offline # online sends each seed's curves as it trains
+project: null # WANDB_PROJECT, or crossres
+entity: null # WANDB_ENTITY, or your default entity

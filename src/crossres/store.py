@@ -88,8 +88,7 @@ class Store:
             write_record(path, {"job": asdict(replace(job, seeds=sorted({*job.seeds, *earlier})))})
 
     def announced(self, job: Job) -> Job:
-        record = read_record(self._path(job, "job"))
-        return Job(**record["job"]) if record else job
+        return _job_in(read_record(self._path(job, "job")), job.key) or job
 
     @contextmanager
     def claim(self, job: Job) -> Iterator[None]:
@@ -103,8 +102,12 @@ class Store:
 
     def results(self, job: Job) -> list[Result]:
         """The sound results among the job's seeds."""
-        records = (read_record(self._path(job, f"seed-{seed}")) for seed in job.seeds)
-        return [Result(**record["result"]) for record in records if record]
+        results = []
+        for seed in job.seeds:
+            record = read_record(self._path(job, f"seed-{seed}"))
+            if record and _job_in(record, job.key) and record.get("result", {}).get("seed") == seed:
+                results.append(Result(**record["result"]))
+        return results
 
     def pending(self, job: Job) -> list[int]:
         """The seeds whose result or checkpoint is absent or damaged."""
@@ -112,15 +115,21 @@ class Store:
         return [seed for seed in job.seeds if seed not in done]
 
     def jobs(self) -> list[Job]:
-        """Every job here, with all seeds that were asked for or are stored."""
+        """Every job here, with all seeds that were asked for or are stored. Other files are passed over."""
         jobs = []
         for folder in sorted(self.folder.glob("results/*/")):
-            stored = sorted(folder.glob("seed-*.json"))
-            if record := next(filter(None, map(read_record, [folder / "job.json", *stored])), None):
-                job = Job(**record["job"])
-                seeds = {*job.seeds, *(int(path.stem.removeprefix("seed-")) for path in stored)}
-                jobs.append(replace(job, seeds=sorted(seeds)))
+            names = (re.fullmatch(r"seed-(0|[1-9][0-9]*)\.json", path.name) for path in folder.glob("seed-*"))
+            stored = {int(name[1]): folder / name[0] for name in names if name}
+            found = (_job_in(read_record(path), folder.name) for path in [folder / "job.json", *stored.values()])
+            if job := next(filter(None, found), None):
+                jobs.append(replace(job, seeds=sorted({*job.seeds, *stored})))
         return jobs
+
+
+def _job_in(record: dict[str, Any] | None, key: str) -> Job | None:
+    """A record's job, unless the record was copied from another job's folder."""
+    job = Job(**record["job"]) if record and "job" in record else None
+    return job if job and job.key == key else None
 
 
 def digest(value: Any) -> str:
@@ -170,9 +179,9 @@ def read_record(path: Path) -> dict[str, Any] | None:
         record = json.loads(path.read_bytes())
         version, content = record["format"], record["content"]
         sound = record["checksum"] == digest(content)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, IsADirectoryError, ValueError, KeyError, TypeError):
         return None
-    if version not in (1, FORMAT):
+    if isinstance(version, int) and version > FORMAT:
         raise ValueError(f"{path} has format {version}, but this release reads format {FORMAT}; upgrade crossres")
     if sound and version == 1 and "job" in content:
         content["job"]["family"] = _family_in_format_1(content["job"]["settings"])

@@ -113,7 +113,7 @@ def test_the_report_pairs_shuffles_and_judges_default_models_only():
         ("size_counts", "", 2, 50.0),
     ]
     frame = pd.DataFrame(rows, columns=["model", "variant", "seed", "value"])
-    report = section(frame.assign(dataset="MUTAG", protocol="plain", metric="accuracy", unit="%"))
+    report = section(frame.assign(dataset="MUTAG", protocol="plain", metric="accuracy", unit="%", standing=""))
     cells = report.tables[0].cells
     assert cells["Minus counts"].tolist() == ["+3.00 ± 0.00", "+5.00", ""]
     assert cells["Published"].tolist() == ["92.12", "", ""]

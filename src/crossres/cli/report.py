@@ -11,8 +11,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from crossres.reporting.report import write_report
 
-    show(*write_report(args.folder))
-
-
-def show(chapters: list, page: Path) -> None:
-    print(*(chapter.text() for chapter in chapters), f"Report: {page.absolute()}", sep="\n\n")
+    print(write_report(args.folder).text())

@@ -4,51 +4,53 @@ import argparse
 import os
 import shlex
 import sys
-import traceback
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import hydra
-from hydra.errors import CompactHydraException
 from omegaconf import DictConfig
 
-from crossres.cli.report import show
-from crossres.experiments.grid import Grid, plain
-from crossres.experiments.job import Config, NotApplicable, Plan, execute, plan_of
+from crossres.cli.worker import Worker
+from crossres.experiments.grid import Grid
+from crossres.experiments.job import Config, NotApplicable, Plan, plan_of
 from crossres.nn.pyg_module import look_in
 from crossres.reporting import tracking
+from crossres.reporting.choices import validation
 from crossres.reporting.report import write_report
+from crossres.reporting.wandb_session import Destination
 from crossres.store import Job, Store
 
 
 def main(arguments: list[str]) -> int:
     flags, other_flags = _parser().parse_known_intermixed_args(arguments)
     config_dir = flags.config_dir and os.path.abspath(flags.config_dir)
-    user_folders = [os.getcwd(), *([config_dir, f"{config_dir}/model"] if config_dir else [])]
-    worker = Worker(shlex.join(["crossres", "run", *arguments]), user_folders)
+    worker = Worker(shlex.join(["crossres", "run", *arguments]), os.getcwd(), config_dir)
     # Hydra wants the overrides in one piece, and an experiment even to show its help.
     options = [argument for argument in arguments if argument not in flags.overrides]
     if flags.show or other_flags:
         return _launch(worker, [*(flags.overrides or ["experiment=table1"]), *options])
 
-    look_in(user_folders)
-    checked = _plan(Grid(flags.overrides, flags.multirun, config_dir))
-    worker.plans = {repr(config): plan for config, plan in checked}
-    planned = [(config, plan.job) for config, plan in checked if plan]
+    look_in(worker.user_folders)
+    grid = Grid(flags.overrides, flags.multirun, config_dir)
+    checked = _plan(grid)
+    worker.sampled, worker.plans = grid.sampled, {repr(config): plan for config, plan in checked}
+    planned = [(config, plan.job) for config, plan in checked if plan and not grid.sampled]
     for config, job in planned:
         Store(config["output_dir"]).announce(job)
     finished = sum(not _unfinished(config, job) for config, job in planned)
     if finished:
         print(f"{finished} of {len(planned)} jobs are finished already", file=sys.stderr)
-    status = _launch(worker, [*flags.overrides, *options]) if finished < len(planned) else 0
-    for folder, config in {config["output_dir"]: config for config, _ in planned}.items():
-        chapters, page = write_report(Path(folder))
-        tracking.log_summaries(Path(folder), chapters, config["logger"])
-        show(chapters, page)
+    status = _launch(worker, [*flags.overrides, *options]) if grid.sampled or finished < len(planned) else 0
+    for folder, config in {Path(config["output_dir"]): config for config, plan in checked if plan}.items():
+        if Store(folder).jobs():
+            report = write_report(folder)
+            if not tracking.under_agent():  # each trial would add a summary
+                tracking.log_summaries(report, Destination.of(config["logger"]))
+            print(report.text())
     if failed := [job.label for config, job in planned if Store(config["output_dir"]).pending(job)]:
         raise ValueError(f"{len(failed)} of {len(planned)} jobs did not finish: {'; '.join(failed)}")
+    if tracking.under_agent() and planned:
+        scores = [validation(job, Store(config["output_dir"]).results(job)) for config, job in planned]
+        tracking.log_trial(Path(planned[0][0]["output_dir"]), [score for score in scores if score])
     return status
 
 
@@ -71,7 +73,6 @@ def _plan(grid: Grid) -> list[tuple[Config, Plan | None]]:
     skipped = {}
     for point, config in zip(grid.points, configs, strict=True):
         grid.check_keys(point)
-        tracking.check(config["logger"])
         try:
             plans.append(grid.with_changes(plan_of(config), point))
         except NotApplicable as reason:
@@ -80,6 +81,8 @@ def _plan(grid: Grid) -> list[tuple[Config, Plan | None]]:
     if not any(plans):
         raise ValueError("; ".join(skipped))
     grid.check_effect([(point, plan) for point, plan in zip(grid.points, plans, strict=True) if plan])
+    for destination in {Destination.of(config["logger"]) for config in configs}:
+        destination.check()
     for message in skipped:
         print(f"Left out: {message}", file=sys.stderr)
     return list(zip(configs, plans, strict=True))
@@ -87,42 +90,13 @@ def _plan(grid: Grid) -> list[tuple[Config, Plan | None]]:
 
 def _unfinished(config: Config, job: Job) -> bool:
     store = Store(config["output_dir"])
-    return bool(store.pending(job) or tracking.unlogged(store, job, config["logger"]))
-
-
-@dataclass
-class Worker:
-    """Runs one job, in this process or wherever the launcher sends it."""
-
-    command: str
-    user_folders: list[str]
-    plans: dict[str, Plan | None] = field(default_factory=dict)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"plans": {}}  # another process makes the one plan that it needs
-
-    def run(self, composed: DictConfig) -> None:
-        config = plain(composed)
-        look_in(self.user_folders)
-        try:
-            with suppress(NotApplicable):
-                if plan := self.plans[repr(config)] if repr(config) in self.plans else plan_of(config):
-                    store = Store(config["output_dir"])
-                    plan = replace(plan, job=replace(plan.job, changed=store.announced(plan.job).changed))
-                    with store.claim(plan.job):
-                        execute(plan, store, self.command, lambda seeds: None)
-                    tracking.log_job(store, plan.job, config["logger"])
-        except Exception as error:  # Hydra would go on in silence until the sweep ends
-            if not isinstance(error, ValueError | OSError) or os.environ.get("HYDRA_FULL_ERROR") == "1":
-                traceback.print_exc()
-            print(f"Job failed ({config['model']['name']}, seed {config['seed']}): {error}", file=sys.stderr)
-            raise CompactHydraException("Some jobs failed; the same command tries them again.") from None
+    return bool(store.pending(job) or tracking.unlogged(store, job, Destination.of(config["logger"])))
 
 
 def _launch(worker: Worker, arguments: list[str]) -> int:
     @hydra.main(config_path="pkg://crossres.configs", config_name="config", version_base="1.3")
-    def task(config: DictConfig) -> None:
-        worker.run(config)
+    def task(config: DictConfig) -> float | None:
+        return worker.run(config)
 
     original, sys.argv = sys.argv, ["crossres run", *arguments]  # the only place where Hydra looks
     try:

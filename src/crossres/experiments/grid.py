@@ -1,6 +1,7 @@
 """Composes and checks every job of a command before any of them runs."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -10,7 +11,7 @@ from typing import Any
 from hydra import initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, Override, Quote, QuotedString
 from hydra.errors import ConfigCompositionException, HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
@@ -36,24 +37,30 @@ def _covers(reads: Iterable[str], key: str) -> bool:
 
 
 class Grid:
-    """The configs that Hydra will launch for some overrides."""
+    """The configs that Hydra will launch for some overrides.
+
+    Attributes:
+        sampled: Whether the sweeper draws its own points. ``points`` then holds each value, and each interval's ends.
+    """
 
     def __init__(self, overrides: Sequence[str], multirun: bool = False, config_dir: str | None = None) -> None:
         if config_dir and not Path(config_dir).is_dir():
             raise ValueError(f"there is no config folder {config_dir}")
-        GlobalHydra.instance().clear()
-        with initialize_config_module("crossres.configs", "crossres", version_base="1.3"):
+        running = GlobalHydra.instance().is_initialized()
+        with nullcontext() if running else initialize_config_module("crossres.configs", "crossres", "1.3"):
             self.loader = GlobalHydra.instance().config_loader()
         folder = QuotedString(f"file://{config_dir}", Quote.single).with_quotes()
         self._search = [f"hydra.searchpath=[{folder}]"] if config_dir else []
         self._compose, self._options = cache(self._compose_uncached), cache(self._options_uncached)
         root = self._compose(tuple(overrides), RunMode.MULTIRUN)
-        self.points = [list(overrides)]
+        self.points, self.sampled = [list(overrides)], False
         if multirun or root.hydra.mode == RunMode.MULTIRUN:
             sweep = [f"{key}={value}" for key, value in (root.hydra.sweeper.get("params") or {}).items()]
             parsed = OverridesParser.create(self.loader).parse_overrides([*sweep, *overrides])
-            axes = {override.get_key_element(): _alternatives(override) for override in parsed}
-            self.points = [list(point) for point in product(*axes.values())]
+            self.sampled = root.hydra.runtime.choices["hydra/sweeper"] != "basic"
+            axes = list({one.get_key_element(): _alternatives(one, self.sampled) for one in parsed}.values())
+            points = _one_at_a_time(axes) if self.sampled else product(*axes)
+            self.points = [list(point) for point in points]
 
     def config(self, point: Sequence[str]) -> Config:
         try:
@@ -120,6 +127,8 @@ class Grid:
     def _explain(self, error: Exception, overrides: tuple[str, ...], mode: RunMode) -> str:
         """Hydra's message in one line, with the valid choices."""
         message = str(error).strip().splitlines()[0]
+        if isinstance(error, MissingConfigException) and error.missing_cfg_file == "hydra/sweeper/optuna":
+            return "hydra/sweeper=optuna needs the extra `optuna`: pip install 'hydra-optuna-sweeper>=1.3,<1.4'"
         if isinstance(error, MissingConfigException) and error.options:
             return f"there is no {error.missing_cfg_file}; choose from {', '.join(error.options)}"
         if message.startswith("You must specify 'experiment'"):
@@ -139,10 +148,17 @@ def _key(override: str) -> str:
     return override.partition("=")[0].partition("@")[0].lstrip("+~")
 
 
-def _alternatives(override: Override) -> list[str]:
-    """One override for each value of a sweep."""
+def _one_at_a_time(axes: list[list[str]]) -> Iterable[tuple[str, ...]]:
+    first = [values[0] for values in axes]
+    return dict.fromkeys((*first[:i], value, *first[i + 1 :]) for i, values in enumerate(axes) for value in values)
+
+
+def _alternatives(override: Override, sampled: bool) -> list[str]:
+    """One override for each value of a sweep, or for each end of an interval."""
     if not override.is_sweep_override():
         return [str(override.input_line)]
-    if not override.is_discrete_sweep():
-        raise ValueError(f"{override.input_line} needs a sweeper that samples, such as hydra/sweeper=optuna")
+    if isinstance(interval := override.value(), IntervalSweep):
+        if not sampled:
+            raise ValueError(f"{override.input_line} needs a sweeper that samples, such as hydra/sweeper=optuna")
+        return [f"{override.get_key_element()}={end}" for end in (interval.start, interval.end)]
     return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]

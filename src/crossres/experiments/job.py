@@ -98,12 +98,15 @@ def numbers(config: Config, key: str, high: float) -> list[Any]:
     return _plain(values)
 
 
-def execute(plan: Plan, store: Store, command: str, watch: Watch) -> None:
-    """Compute and store the job's seeds that are not finished yet. The caller has claimed them."""
+def execute(plan: Plan, store: Store, origin: Config, watch: Watch) -> None:
+    """Compute and store the job's seeds that are not finished yet. The caller has claimed them.
+
+    ``origin`` joins each result's provenance.
+    """
     if pending := store.pending(plan.job):
         started = time.perf_counter()
         for result in plan.run(pending, store, watch):
-            facts = provenance(command) | {"seconds": time.perf_counter() - started}
+            facts = origin | provenance() | {"seconds": time.perf_counter() - started}
             store.save(plan.job, replace(result, provenance=facts | result.provenance))
             if result.diverged:
                 print(f"{plan.job.label}: seed {result.seed} diverged", file=sys.stderr)

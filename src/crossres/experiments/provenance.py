@@ -13,9 +13,8 @@ import torch
 import crossres
 
 
-def provenance(command: str) -> dict[str, Any]:
+def provenance() -> dict[str, Any]:
     return {
-        "command": command,
         "version": _version(),
         "torch": str(torch.__version__),
         "hardware": hardware(),

@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from crossres.reporting.choices import NOTE, mark, swept, validation_cell
 from crossres.reporting.section import Section, Table, Verdict
 from crossres.reporting.style import by_model, interval, label, literal, panels, plot_curves, shared_legend
+from crossres.store import file_name
 
 # Accuracy at k = 1 and k = 5, read off the plot of Koke et al. 2026.
 PUBLISHED = {
@@ -16,41 +18,48 @@ STEADY = 1.5  # points of accuracy
 
 
 def section(results: pd.DataFrame) -> Section:
-    tested = (results["metric"] == "accuracy").any()
-    results = results[results["metric"] == ("accuracy" if tested else "val_accuracy")]
-    quantity = "Test accuracy" if tested else "Accuracy on the tuning nodes"
+    tested = results[results["metric"] == "accuracy"]
     section = Section("Clique expansion")
-    figure, axes = panels(results["dataset"].nunique(), width=6, height=5)
-    for axis, (dataset, rows) in zip(axes, results.groupby("dataset"), strict=True):
-        plot_curves(axis, rows, "k")
-        axis.set(title=literal(dataset), xlabel="Clique size k", ylabel=f"{quantity} in %", xticks=rows["k"].unique())
-        title = f"{dataset}: {quantity.lower()} in %, mean and 95% bootstrap interval"
-        cells = _cells(dataset, rows) if tested else _cells(dataset, rows).iloc[:, :-1]  # the paper's are test figures
-        notes = ["Published: read off the plot of Koke et al. 2026."] if tested else []
-        section.tables.append(Table(f"cliques-{dataset}", title, cells, notes))
-        section.verdicts.extend(_verdicts(dataset, rows) if tested else [])
-    if tested:
+    for dataset, rows in results.groupby("dataset"):
+        has_tests = bool((rows["metric"] == "accuracy").any())
+        title = f"{dataset}: {'test accuracy' if has_tests else 'accuracy on the tuning nodes'} in %"
+        notes = ["Published: read off the plot of Koke et al. 2026."] * has_tests + [NOTE] * swept(rows)
+        cells = _cells(dataset, rows, "accuracy" if has_tests else "val_accuracy")
+        name = file_name("cliques", dataset)
+        section.tables.append(Table(name, f"{title}, mean and 95% bootstrap interval", cells, notes))
+    if len(tested):
+        figure, axes = panels(tested["dataset"].nunique(), width=6, height=5)
+        for axis, (dataset, rows) in zip(axes, tested.groupby("dataset"), strict=True):
+            plot_curves(axis, rows, "k")
+            axis.set(title=literal(dataset), xlabel="Clique size k", ylabel="Test accuracy in %")
+            axis.set_xticks(rows["k"].unique())
+            section.verdicts.extend(_verdicts(dataset, rows))
         shared_legend(figure, 2 * len(axes))
         section.figures["cliques"] = figure
     return section
 
 
-def _cells(dataset: str, rows: pd.DataFrame) -> pd.DataFrame:
-    lines = []
+def _cells(dataset: str, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    tested, lines = metric == "accuracy", []
     for model, variant, own in by_model(rows):
-        points = own.groupby("k")["value"]
+        points = own[own["metric"] == metric].groupby("k")
         line = {"Model": label(model, variant), "Runs": "/".join(map(str, points.size().unique()))}
-        for k, values in points:
+        for k, point in points:
+            values = point["value"]
             text = f"{values.mean():.1f}" + (" ({:.1f} to {:.1f})".format(*interval(values)) if len(values) > 1 else "")
-            line[f"k = {k}"] = f"{values.isna().sum()} diverged" if values.isna().any() else text
+            text = f"{values.isna().sum()} diverged" if values.isna().any() else text
+            line[f"k = {k}"] = text if tested else text + mark(point)
+        line |= {f"Validation, k = {k}": validation_cell(point) for k, point in own.groupby("k")}
         published = None if variant else PUBLISHED.get((dataset, model))
         lines.append(line | {"Published, k = 1 → 5": "{} → {}".format(*published) if published else ""})
-    columns = ["Model", "Runs", *(f"k = {k}" for k in sorted(rows["k"].unique())), "Published, k = 1 → 5"]
+    sizes = [f"k = {k}" for k in sorted(rows["k"].unique())]
+    validated = [f"Validation, {size}" for size in sizes if tested and swept(rows)]
+    columns = ["Model", "Runs", *validated, *sizes, *["Published, k = 1 → 5"] * tested]
     return pd.DataFrame(lines, columns=columns).fillna("not run")
 
 
 def _verdicts(dataset: str, rows: pd.DataFrame) -> list[Verdict]:
-    means = rows.groupby(["model", "variant", "k"])["value"].mean(skipna=False).unstack()
+    means = rows.groupby(["family", "model", "variant", "k"])["value"].mean(skipna=False).unstack()
     drops = (means.iloc[:, 0] - means.iloc[:, -1]).dropna()
     if means.shape[1] < 2:
         return []
@@ -59,10 +68,11 @@ def _verdicts(dataset: str, rows: pd.DataFrame) -> list[Verdict]:
         Verdict(
             f"{dataset}: {label(*name)} loses at most {STEADY} points {span}", drop <= STEADY, f"it loses {drop:.1f}"
         )
-        for name, drop in drops.items()
-        if name[0] == "resolvnet"
+        for (family, *name), drop in drops.items()
+        if family == "ltf"
     ]
-    if others := {label(*name): drop for name, drop in drops.items() if name[0] != "resolvnet" and not name[1]}:
+    baselines = {tuple(name): drop for (family, *name), drop in drops.items() if family == "baseline"}
+    if others := {label(model): drop for (model, variant), drop in baselines.items() if not variant}:
         evidence = ", ".join(f"{name} {drop:.1f}" for name, drop in others.items())
         claim = f"{dataset}: every baseline loses more than {STEADY} points {span}"
         verdicts.append(Verdict(claim, min(others.values()) > STEADY, evidence))

@@ -11,10 +11,6 @@ LABELS = {
 }
 
 
-def is_ltf(results: pd.DataFrame) -> pd.Series:
-    return results["model"].str.startswith(("ltf", "mpnn", "resolvnet"))
-
-
 def curve_table(name: str, title: str, rows: pd.DataFrame, axis: str, points: list[float]) -> Table:
     lines = []
     for model, variant, own in by_model(rows):
@@ -25,9 +21,9 @@ def curve_table(name: str, title: str, rows: pd.DataFrame, axis: str, points: li
 
 def limit_verdicts(rows: pd.DataFrame, axis: str, claim: str, below: float, of_start: bool = True) -> list[Verdict]:
     """Whether each default model's curve ends ``below`` a value, or a share of its start: LTF's should, no other."""
-    rows = rows[(rows["variant"] == "") & ~rows["model"].isin(["atom_counts", "fgsd"])]
+    rows = rows[(rows["variant"] == "") & rows["family"].isin(["ltf", "baseline"])]
     verdicts = []
-    for ours, own in rows.groupby(is_ltf(rows)):
+    for ours, own in rows.groupby(rows["family"] == "ltf"):
         means = own.groupby(["model", axis])["value"].mean(skipna=False).unstack()
         if means.shape[1] > 1:
             ends = means.iloc[:, -1] / (means.iloc[:, 0] if of_start else 1)

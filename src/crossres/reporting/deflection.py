@@ -1,5 +1,7 @@
 """Figure 9."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from crossres.reporting.curves import LABELS, curve_table, limit_verdicts
@@ -26,5 +28,6 @@ def section(results: pd.DataFrame) -> Section:
         section.figures[name] = figure
         section.tables.append(curve_table(name, title, metrics["relative_distance"], "deflection", points))
         claim = "for {who}, the distance {ends} of the spread between molecules"
-        section.verdicts.extend(limit_verdicts(metrics["relative_distance"], "deflection", claim, 0.01, of_start=False))
+        for verdict in limit_verdicts(metrics["relative_distance"], "deflection", claim, 0.01, of_start=False):
+            section.verdicts.append(replace(verdict, claim=f"{dataset}: {verdict.claim}"))
     return section

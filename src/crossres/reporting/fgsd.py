@@ -3,6 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crossres.reporting.choices import NOTE, swept, validation_cell
+from crossres.reporting.results import LEADING
 from crossres.reporting.section import Section, Table, Verdict, mean_and_spread
 from crossres.reporting.style import PALETTE, literal, panels, shared_legend
 
@@ -34,8 +36,8 @@ def section(results: pd.DataFrame) -> Section:
         Table(
             f"fgsd-{protocol}",
             f"Accuracy in %, {protocol} cross-validation, mean ± standard deviation over shuffles",
-            _cells(own, protocol),
-            [note, "The difference from the counts control is paired by shuffle."],
+            _cells(own, protocol, results[results["protocol"] == protocol]),
+            [note, "The difference from the counts control is paired by shuffle.", *[NOTE] * swept(own)],
         )
         for protocol, note in PROTOCOLS.items()
         if len(own := rows[rows["protocol"] == protocol])
@@ -64,12 +66,14 @@ def _gain(rows: pd.DataFrame) -> str:
     return f"{gains.mean():+.2f}" + (f" ± {gains.std():.2f}" if len(gains) > 1 else "") if len(gains) else ""
 
 
-def _cells(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
+def _cells(rows: pd.DataFrame, protocol: str, every_metric: pd.DataFrame) -> pd.DataFrame:
+    jobs = every_metric.groupby(LEADING)
     cells = pd.DataFrame(
         {
             "Data set": dataset,
             "Model": label,
             "Shuffles": str(len(own)),
+            **({"Validation": validation_cell(jobs.get_group(tuple(own[LEADING].iloc[0])))} if swept(rows) else {}),
             "Accuracy": mean_and_spread(own["value"]),
             "Minus counts": _gain(own),
             "Published": f"{own['published'].iloc[0]:.2f}" if own["published"].notna().any() else "",

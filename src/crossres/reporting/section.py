@@ -1,9 +1,11 @@
 """What an experiment contributes to a report.
 
 ``reporting/<experiment>.py`` provides ``section(results) -> Section``. ``results`` is that experiment's long
-form, as in ``results.csv``. It may be any part of the grid, and a diverged run's values are NaN.
+form: the columns of ``results.csv``, ``results.FACTS``, and each row's ``colour`` and ``marker``. It may be any part
+of the grid, and a diverged run's values are NaN. An experiment with levels and no module is reported as a ladder.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -24,6 +26,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Verdict:
+    """``evidence`` names the rows that were judged, unless the claim does."""
+
     claim: str
     holds: bool
     evidence: str
@@ -42,6 +46,22 @@ class Section:
 def stem(experiment: str, dataset: str, results: pd.DataFrame) -> str:
     """A name for one data set's files."""
     return file_name(experiment, dataset, digest(dataset)[:4]) if results["dataset"].nunique() > 1 else experiment
+
+
+def by_score(experiment: str, results: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, pd.DataFrame]]:
+    """For each data set and test metric: a name for its files, the data set, its test rows, and all its rows."""
+    for dataset, rows in results.groupby("dataset"):
+        scores = rows[~rows["metric"].str.startswith("val_")].groupby("metric")
+        for metric, tested in scores:
+            name = stem(experiment, dataset, results)
+            yield name if len(scores) == 1 else f"{name}-{file_name(metric, digest(metric)[:4])}", dataset, tested, rows
+
+
+def quantity(rows: pd.DataFrame) -> str:
+    """What the rows of one metric measure."""
+    metric, unit = rows[["metric", "unit"]].iloc[0]
+    kind, _, target = metric.removeprefix("val_").partition("_")
+    return ("MAE" if kind == "mae" else kind) + (f" of {target}" if target else "") + (f" in {unit}" if unit else "")
 
 
 def number(value: float) -> str:

@@ -1,6 +1,7 @@
 """One name, colour and marker for each model, everywhere."""
 
-import zlib
+import math
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,8 @@ MODELS = {
     "atom_counts": ("Atom counts", "#999999", "."),
 }
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"]
+COLOURS = list(dict.fromkeys([*PALETTE, *(colour for _, colour, _ in MODELS.values())]))
+MARKERS = "os^vD<>phXP*d"
 
 
 def label(model: str, variant: str = "") -> str:
@@ -51,17 +54,32 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def line_style(model: str, variant: str = "") -> dict[str, Any]:
-    _, colour, marker = MODELS.get(model, (model, PALETTE[zlib.crc32(model.encode()) % len(PALETTE)], "2"))
-    ours = model.startswith(("ltf", "resolvnet", "mpnn"))
+def with_looks(results: pd.DataFrame) -> pd.DataFrame:
+    """With ``colour`` and ``marker``, a pair that differs for each model and variant. Listed models keep their own."""
+    looks: dict[tuple[str, str], tuple[str, str]] = {}
+    names = [(model, variant) for model, variant, _ in by_model(results)]
+    for model, variant in sorted(names, key=lambda name: name[0] not in MODELS or bool(name[1])):
+        _, own_colour, own_marker = MODELS.get(model, ("", PALETTE[0], "D"))
+        uses, taken = Counter(colour for colour, _ in looks.values()), set(looks.values())
+        colours = sorted([own_colour, *COLOURS], key=lambda colour: uses[colour])
+        first = [(own_colour, own_marker)] if model in MODELS and not variant else []
+        choices = [*first, *((colour, marker) for colour in colours for marker in own_marker + MARKERS)]
+        looks[model, variant] = next((look for look in choices if look not in taken), choices[0])
+    rows = [looks[name] for name in zip(results["model"], results["variant"], strict=True)]
+    return results.join(pd.DataFrame(rows, results.index, ["colour", "marker"]))
+
+
+def line_style(rows: pd.DataFrame) -> dict[str, Any]:
+    """How to draw the rows of one model and variant."""
+    model, variant, family, colour, marker = rows[["model", "variant", "family", "colour", "marker"]].iloc[0]
     return {
         "label": literal(label(model, variant)),
         "color": colour,
         "marker": marker,
-        "markersize": 8 if marker == "*" or model == "ltf_res" else 5,  # LTF-Exp often lies on LTF-Res
+        "markersize": 8 if marker == "*" or (colour, marker) == (PALETTE[0], "o") else 5,  # what lies on it shows
         "markerfacecolor": "white" if variant else colour,
-        "linestyle": ":" if variant else "-" if ours else "--",
-        "linewidth": 2 if ours else 1.1,
+        "linestyle": "-" if family == "ltf" else ":" if family == "control" else "--",
+        "linewidth": 2 if family == "ltf" else 1.1,
     }
 
 
@@ -75,11 +93,15 @@ def panels(columns: int = 1, rows: int = 1, width: float = 4.4, height: float = 
 
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
-    """One legend under all panels."""
+    """One legend under all panels. The figure grows to hold a long one."""
     entries: dict[str, Any] = {}
     for axis in figure.axes:
         handles, labels = axis.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
+    column_inches = 0.5 + 0.065 * max(map(len, entries), default=0)
+    columns = max(1, min(columns, int(figure.get_figwidth() / column_inches)))
+    rows = math.ceil(len(entries) / columns)
+    figure.set_size_inches(max(figure.get_figwidth(), column_inches), figure.get_figheight() + 0.19 * max(0, rows - 3))
     figure.legend(
         list(entries.values()), list(entries), loc="outside lower center", ncols=columns, frameon=False, fontsize=9
     )
@@ -100,9 +122,9 @@ def by_model(results: pd.DataFrame) -> list[tuple[str, str, pd.DataFrame]]:
 
 def plot_curves(axis: Axes, results: pd.DataFrame, x: str) -> None:
     """Each model's mean ``value`` against the column ``x``, with its interval over seeds."""
-    for model, variant, rows in by_model(results):
+    for *_, rows in by_model(results):
         points = rows.groupby(x)["value"]
-        means, style = points.mean(skipna=False), line_style(model, variant)
+        means, style = points.mean(skipna=False), line_style(rows)
         axis.plot(means.index, means, **style)
         low, high = zip(*(interval(values) for _, values in points), strict=True)
         axis.fill_between(means.index, low, high, color=style["color"], alpha=0.15, linewidth=0)

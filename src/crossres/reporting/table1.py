@@ -3,78 +3,61 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from crossres.reporting.choices import NOTE, swept, validation_cell
 from crossres.reporting.published import CELLS, KOKE_2024, KOKE_2026
-from crossres.reporting.section import Section, Table, Verdict, mean_and_spread, number, stem
-from crossres.reporting.style import by_model, label, line_style, literal, panels
+from crossres.reporting.section import Section, Table, Verdict, by_score, mean_and_spread, number, quantity
+from crossres.reporting.style import by_model, label, line_style, literal, panels, shared_legend
 
-LTF = ("ltf_res", "ltf_exp")
 TRANSFER = 0.05  # a model transfers if the other resolution changes its error by at most this share
 
 
 def section(results: pd.DataFrame) -> Section:
-    tested = results[results["metric"].isin(["mae", "accuracy"])]
-    tables, figures, verdicts = [], {}, []
-    for dataset, rows in tested.groupby("dataset"):
-        name = stem("table1", dataset, tested)
-        tables += _tables(name, dataset, rows)
-        if len(pairs := same_and_cross(rows)):
-            figures[name] = _figure(dataset, rows, pairs)
-            verdicts += _verdicts(dataset, pairs) if rows["metric"].iloc[0] == "mae" else []
-    return Section(f"Across resolutions: {', '.join(tested['dataset'].unique())}", tables, figures, verdicts)
+    section = Section(f"Across resolutions: {', '.join(results['dataset'].unique())}")
+    for name, dataset, tested, rows in by_score("table1", results):
+        section.tables.extend(_tables(name, dataset, tested, rows))
+        if len(pairs := same_and_cross(tested)):
+            section.figures[name] = _figure(dataset, tested, pairs)
+            section.verdicts.extend(_verdicts(dataset, pairs) if tested["metric"].iloc[0] == "mae" else [])
+    return section
 
 
-def _quantity(rows: pd.DataFrame) -> str:
-    name, unit = {"mae": "MAE", "accuracy": "accuracy"}[rows["metric"].iloc[0]], rows["unit"].iloc[0]
-    return f"{name} in {unit}" if unit else name
+def _tables(name: str, dataset: str, tested: pd.DataFrame, rows: pd.DataFrame) -> list[Table]:
+    title = f"{dataset}: test {quantity(tested)}, mean ± standard deviation over seeds (training → inference)"
 
+    def table(suffix: str, topic: str, part: pd.DataFrame, published: dict, source: str = "") -> list[Table]:
+        notes = [f"Published: {source}. Its figures stand in brackets."] * bool(source) + [NOTE] * swept(part)
+        return [Table(name + suffix, title + topic, _cells(part, rows, published), notes)] if len(part) else []
 
-def _tables(name: str, dataset: str, rows: pd.DataFrame) -> list[Table]:
-    title = f"{dataset}: test {_quantity(rows)}, mean ± standard deviation over seeds (training → inference)"
     if dataset != "qm7":
-        return [Table(name, title, _cells(rows, {}))]
-    plain = rows["variant"] == ""
-    in_paper = rows["model"].isin(KOKE_2024) & plain & (rows["infer"] != "merged")
-    follow_up = rows["model"].isin(KOKE_2026) & plain
-    parts = [
-        (name, title, rows[in_paper], KOKE_2024, "Published: Koke et al. 2024, 23 seeds."),
-        (
-            f"{name}-2026",
-            f"{title}; our reading of the 2026 additions",
-            rows[follow_up],
-            KOKE_2026,
-            "Published: Koke et al. 2026, 5 seeds.",
-        ),
-        (
-            f"{name}-beyond",
-            f"{title}; controls and models beyond the paper",
-            rows[~in_paper & ~follow_up],
-            {},
-            "",
-        ),
-    ]
+        return table("", "", tested, {})
+    plain = tested["variant"] == ""
+    in_paper = tested["model"].isin(KOKE_2024) & plain & (tested["infer"] != "merged")
+    follow_up = tested["model"].isin(KOKE_2026) & plain
+    beyond = ~(in_paper | follow_up) | (tested["standing"] != "")  # a sweep's defaults stand beside their rivals too
     return [
-        Table(
-            key,
-            heading,
-            _cells(part, published),
-            [f"{source} Its figures stand in brackets."] if source else [],
-        )
-        for key, heading, part, published, source in parts
-        if len(part)
+        *table("", "", tested[in_paper], KOKE_2024, "Koke et al. 2024, 23 seeds"),
+        *table(
+            "-2026", "; our reading of the 2026 additions", tested[follow_up], KOKE_2026, "Koke et al. 2026, 5 seeds"
+        ),
+        *table("-beyond", "; controls and models beyond the paper", tested[beyond], {}),
     ]
 
 
-def _cells(rows: pd.DataFrame, published: dict[str, list[tuple[float, float]]]) -> pd.DataFrame:
-    present = set(zip(rows["train"], rows["infer"], strict=True))
+def _cells(tested: pd.DataFrame, rows: pd.DataFrame, published: dict[str, list[tuple[float, float]]]) -> pd.DataFrame:
+    present = set(zip(tested["train"], tested["infer"], strict=True))
     columns = [cell for cell in CELLS if cell in present] + sorted(present - set(CELLS))
+    jobs = dict(list(rows.groupby(["model", "variant", "train"])))
     lines = []
-    for model, variant, own in by_model(rows):
+    for model, variant, own in by_model(tested):
         values = dict(list(own.groupby(["train", "infer"])["value"]))
         counts = [str(len(values[cell])) for cell in columns if cell in values]
         line = {
             "Model": label(model, variant),
             "Seeds": counts[0] if len(set(counts)) == 1 else f"{', '.join(counts)} by column",
         }
+        for train in dict.fromkeys(train for train, _ in columns) if swept(tested) else ():
+            job = jobs.get((model, variant, train))
+            line[f"Validation, {train}"] = "not run" if job is None else validation_cell(job)
         for cell in columns:
             text = mean_and_spread(values[cell]) if cell in values else "not run"
             if model in published and cell in CELLS:
@@ -88,25 +71,26 @@ def same_and_cross(rows: pd.DataFrame) -> pd.DataFrame:
     """Mean test score at the training resolution and at the other, for each model, variant and ``train``."""
     rows = rows[rows["infer"] != "merged"]
     side = (rows["train"] == rows["infer"]).map({True: "same", False: "cross"}).rename("side")
-    means = rows.groupby(["model", "variant", "train", side])["value"].mean(skipna=False).unstack()
+    names = ["model", "variant", "train", "family", "colour", "marker"]
+    means = rows.groupby([*names, side])["value"].mean(skipna=False).unstack()
     return means.reindex(columns=["same", "cross"]).dropna().reset_index()
 
 
 def _figure(dataset: str, rows: pd.DataFrame, pairs: pd.DataFrame) -> Figure:
-    figure, (axis,) = panels(width=8, height=4.8)
-    for model, variant, own in by_model(pairs):
-        style = line_style(model, variant)
+    figure, (axis,) = panels(width=8, height=5.4)
+    for *_, own in by_model(pairs):
+        style = line_style(own)
         style.update(linestyle="", markersize=1.4 * style["markersize"])
         axis.plot(own["same"], own["cross"], **style)
-    errors = rows["metric"].iloc[0] == "mae"
+    errors = rows["metric"].iloc[0] != "accuracy"
     ends = [pairs["same"].min() / 1.3, pairs["same"].max() * 1.3 if errors else 100]
     axis.plot(ends, ends, color="grey", linewidth=0.8, zorder=0, label="perfect transfer")
     if errors and ends[0] > 0:
         axis.set(xscale="log", yscale="log")
-    quantity = literal(_quantity(rows))
-    axis.set(xlabel=f"At the training resolution ({quantity})", ylabel=f"At the other resolution ({quantity})")
+    score = literal(quantity(rows))
+    axis.set(xlabel=f"At the training resolution ({score})", ylabel=f"At the other resolution ({score})")
     axis.set_title(literal(f"{dataset}: one point for each training resolution"), fontsize=11)
-    figure.legend(loc="outside right center", frameon=False, fontsize=8)
+    shared_legend(figure)
     return figure
 
 
@@ -114,32 +98,35 @@ def _span(values: pd.Series) -> str:
     return " to ".join(dict.fromkeys([number(values.min()), number(values.max())]))
 
 
+def _covered(pairs: pd.DataFrame) -> str:
+    return ", ".join(label(model) for model, *_ in by_model(pairs))
+
+
 def _verdicts(dataset: str, pairs: pd.DataFrame) -> list[Verdict]:
-    pairs = pairs.assign(ratio=pairs["cross"] / pairs["same"])
-    plain = pairs[pairs["variant"] == ""]
-    ltf, counts = plain[plain["model"].isin(LTF)], plain[plain["model"] == "atom_counts"]
-    baselines = plain[plain["model"].isin(set(KOKE_2024) - set(LTF))]
+    plain = pairs[pairs["variant"] == ""].assign(ratio=lambda own: own["cross"] / own["same"])
+    ltf, baselines = plain[plain["family"] == "ltf"], plain[plain["family"] == "baseline"]
+    papers_ltf, papers_baselines = (rows[rows["model"].isin(KOKE_2024)] for rows in (ltf, baselines))
     verdicts = []
 
     def judge(claim: str, holds: object, evidence: str) -> None:
         verdicts.append(Verdict(f"{dataset}: {claim}", bool(holds), evidence))
 
-    for model, _, own in by_model(plain[plain["model"].str.startswith("ltf")]):
-        ratios = " and ".join(f"{ratio:.3f}" for ratio in own["ratio"])
-        judge(
-            f"{label(model)} transfers within 5%",
-            (own["ratio"] <= 1 + TRANSFER).all(),
-            f"cross / same error is {ratios}",
-        )
+    for model, _, own in by_model(ltf):
+        ratios = " and ".join(f"{row.ratio:.3f} from {row.train}" for row in own.itertuples())
+        holds = (own["ratio"] <= 1 + TRANSFER).all()
+        judge(f"{label(model)} transfers within 5%", holds, f"cross / same error is {ratios}")
     if len(baselines):
-        ratios = baselines["ratio"]
-        judge("no baseline transfers", (ratios > 1 + TRANSFER).all(), f"cross / same error is {_span(ratios)}")
-    if len(ltf) and len(baselines):
-        factors = baselines["cross"] / ltf["cross"].max()
-        claim = "across resolutions, every baseline errs ten times as much as the paper's filters"
-        judge(claim, factors.min() >= 10, f"the factor is {_span(factors)}")
-    if len(ltf) and len(counts):
-        worst, reference = ltf[["same", "cross"]].max(axis=None), counts["same"].min()
-        evidence = f"{number(worst)} at worst, against {number(reference)}"
-        judge("the paper's filters do as well as counting atoms, with no graph", worst <= reference, evidence)
+        evidence = f"cross / same error is {_span(baselines['ratio'])} for {_covered(baselines)}"
+        judge("no baseline transfers", (baselines["ratio"] > 1 + TRANSFER).all(), evidence)
+    if len(papers_ltf) and len(papers_baselines):
+        factors = papers_baselines["cross"] / papers_ltf["cross"].max()
+        claim = "across resolutions, each of the paper's baselines errs ten times as much as its filters"
+        evidence = f"the factor is {_span(factors)} for {_covered(papers_baselines)} against {_covered(papers_ltf)}"
+        judge(claim, factors.min() >= 10, evidence)
+    if len(papers_ltf):
+        worst = papers_ltf[["same", "cross"]].max(axis=None)
+        for model, _, own in by_model(plain[plain["family"] == "control"]):
+            reference = own[["same", "cross"]].max(axis=1).min()
+            evidence = f"{number(worst)} at worst for {_covered(papers_ltf)}, against {number(reference)}"
+            judge(f"the paper's filters do as well as the control {label(model)}", worst <= reference, evidence)
     return verdicts

@@ -1,134 +1,139 @@
-"""Sends stored results to W&B, or by default to offline runs under ``<output_dir>/wandb``."""
+"""Logs a command to W&B as it runs. A failure there is reported, and costs no result."""
 
 import os
-import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-from unittest.mock import patch
+from statistics import fmean
+from typing import TYPE_CHECKING
 
-from crossres.reporting.report import Chapter
-from crossres.reporting.wandb_runs import Run, job_run, summary_run
+from crossres.reporting.choices import Score
+from crossres.reporting.report import Report
+from crossres.reporting.wandb_runs import epoch_row, finished_run, seed_run, summary_run
+from crossres.reporting.wandb_session import SETTINGS, Destination, Session, Writer, client, one_line
 from crossres.store import Job, Store, digest, locked, read_record, write_record
 
-Logger = Mapping[str, Any]
-MODES = ("offline", "online", "disabled")
+if TYPE_CHECKING:
+    from pytorch_lightning.loggers import Logger
 
 
-@contextmanager
-def client() -> Iterator[Any]:
-    """The ``wandb`` module, which reports no errors home, and whose own errors become ``OSError``."""
-    os.environ["WANDB_ERROR_REPORTING"] = "false"
-    import wandb
-
-    try:
-        yield wandb
-    except wandb.Error as error:
-        raise OSError(f"W&B: {error}") from error
+def _receipt(folder: Path, destination: Destination, *name: object) -> Path:
+    """Exists once a run has reached its destination in full."""
+    place = "offline" if destination.mode == "offline" else [destination.entity, destination.project]
+    return folder / "wandb" / "sent" / digest([place, *name])
 
 
-def check(logger: Logger) -> None:
-    if logger["mode"] not in MODES:
-        raise ValueError(f"logger.mode is {logger['mode']!r}; choose from {', '.join(MODES)}")
-    if logger["mode"] == "online":
-        with client() as wandb:
-            if not wandb.login(prompt=False, verify=False):
-                raise ValueError("no W&B login found; run `wandb login`, or set WANDB_API_KEY")
+def unlogged(store: Store, job: Job, destination: Destination) -> list[int]:
+    seeds = () if destination.mode == "disabled" else job.seeds
+    return [seed for seed in seeds if not _receipt(store.folder, destination, job.key, seed).exists()]
 
 
-def _destination(logger: Logger) -> str:
-    return "offline" if logger["mode"] == "offline" else f"{logger['entity']}/{logger['project']}"
+def _warn(error: Exception) -> None:
+    print(f"W&B failed: {one_line(error)}. Results are kept; the same command logs what is missing.", file=sys.stderr)
 
 
-def _ledger(store: Store, name: str) -> Path:
-    return store.folder / "wandb" / "ledger" / f"{name}.json"
+class Tracker:
+    """One job's runs, one for each seed. The caller has claimed the seeds. On closing, all stored seeds are logged."""
+
+    def __init__(self, store: Store, job: Job, destination: Destination) -> None:
+        self.store, self.job, self.destination = store, job, destination
+        self.working = destination.mode != "disabled"
+        self.writers: dict[int, Writer] = {}
+        self._open = ExitStack()
+
+    def watch(self, seeds: list[int]) -> "Logger | None":
+        """A Lightning logger for a stack of seeds. The runs of earlier stacks are finished."""
+        if not self.working:
+            return None
+        from crossres.reporting.stack_logger import StackLogger  # Lightning takes seconds to import
+
+        with self._shielded():
+            self._finish(list(self.writers))
+            for seed in seeds:
+                if seed not in self.writers and not self._session.holds(run := seed_run(self.job, seed)):
+                    self._receipt(seed).unlink(missing_ok=True)
+                    self.writers[seed] = self._session.open(run)
+        return StackLogger(self.log)
+
+    def log(self, seed: int, epoch: int, values: Mapping[str, float]) -> None:
+        if self.working and seed in self.writers:
+            with self._shielded():
+                self.writers[seed].log(epoch, epoch_row(epoch, values))
+
+    def close(self) -> None:
+        try:
+            if self.working:
+                with self._shielded():
+                    self._finish(unlogged(self.store, self.job, self.destination))
+        finally:
+            for writer in self.writers.values():
+                with suppress(Exception):
+                    writer.abandon()
+            with self._shielded():
+                self._open.close()
+
+    @cached_property
+    def _session(self) -> Session:
+        wandb = self._open.enter_context(client(self.store.folder))
+        filters = {"config.job": seed_run(self.job, 0).config["job"]}
+        return Session(wandb, self.store.folder, self.destination, filters)
+
+    def _receipt(self, seed: int) -> Path:
+        return _receipt(self.store.folder, self.destination, self.job.key, seed)
+
+    def _finish(self, seeds: list[int]) -> None:
+        for result in self.store.results(replace(self.job, seeds=seeds)):
+            run = finished_run(self.job, result)
+            if result.seed in self.writers:
+                self.writers[result.seed].finish(run)
+                del self.writers[result.seed]
+            else:
+                self._session.send(run)
+            self._receipt(result.seed).parent.mkdir(parents=True, exist_ok=True)
+            self._receipt(result.seed).touch()
+
+    @contextmanager
+    def _shielded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.working:
+                _warn(error)
+            self.working = False
 
 
-def batches(store: Store, job: Job) -> list[dict[str, Any]]:
-    """The job's stored seeds as runs: those logged before keep their run, so that no seed appears in two."""
-    runs = (read_record(_ledger(store, job.key)) or {"runs": []})["runs"]
-    new = [result.seed for result in store.results(job) if not any(result.seed in run["seeds"] for run in runs)]
-    return runs + ([{"seeds": new, "sent": []}] if new else [])
-
-
-@contextmanager
-def fixed_batches(store: Store, job: Job) -> Iterator[list[dict[str, Any]]]:
-    """The same, with the ledger locked. From now on the grouping stays."""
-    with locked([_ledger(store, job.key)]):
-        runs = batches(store, job)
-        write_record(_ledger(store, job.key), {"runs": runs})
-        yield runs
-
-
-def unlogged(store: Store, job: Job, logger: Logger) -> bool:
-    return logger["mode"] != "disabled" and any(_destination(logger) not in run["sent"] for run in batches(store, job))
-
-
-def log_job(store: Store, job: Job, logger: Logger) -> None:
-    if logger["mode"] == "disabled":
-        return
-    with fixed_batches(store, job) as runs:
-        for run in (run for run in runs if _destination(logger) not in run["sent"]):
-            if results := store.results(replace(job, seeds=run["seeds"])):
-                send(job_run(job, results), store.folder, logger)
-                run["sent"].append(_destination(logger))
-                write_record(_ledger(store, job.key), {"runs": runs})
-
-
-def log_summaries(folder: Path, chapters: Sequence[Chapter], logger: Logger) -> None:
+def log_summaries(report: Report, destination: Destination) -> None:
     """One run for each experiment whose results changed. Offline, it replaces the earlier one."""
-    for chapter in (chapter for chapter in chapters if len(chapter.frame) and logger["mode"] != "disabled"):
-        run = summary_run(chapter, folder)
-        ledger = _ledger(Store(folder), digest([chapter.experiment, _destination(logger)]))
-        with locked([ledger]):
-            earlier = (read_record(ledger) or {}).get("id")
-            if earlier != run.id:
-                send(run, folder, logger)
-                if earlier and logger["mode"] == "offline":
-                    _remove_offline(folder, earlier)
-                write_record(ledger, {"id": run.id})
+    for chapter in (chapter for chapter in report.chapters if len(chapter.frame) and destination.mode != "disabled"):
+        run, receipt = summary_run(chapter, report), _receipt(report.folder, destination, chapter.experiment)
+        try:
+            with locked([receipt]):
+                earlier = (read_record(receipt) or {}).get("identity")
+                if earlier != run.identity:
+                    with client(report.folder) as wandb:
+                        session = Session(wandb, report.folder, destination, {"config.job": "summary"})
+                        session.send(run)
+                        if earlier:
+                            session.discard(earlier)
+                    write_record(receipt, {"identity": run.identity})
+        except Exception as error:
+            _warn(error)
 
 
-def _remove_offline(folder: Path, run_id: str) -> None:
-    for path in (folder / "wandb").glob("offline-run-*"):
-        if path.name.endswith(f"-{run_id}"):
-            shutil.rmtree(path)
+def under_agent() -> bool:
+    return "WANDB_SWEEP_ID" in os.environ
 
 
-def send(run: Run, folder: Path, logger: Logger) -> None:
-    """Write one run. Its id is fixed, so that a second attempt completes or replaces the first."""
-    home, offline = (folder / "wandb").absolute(), logger["mode"] == "offline"
-    home.mkdir(exist_ok=True)
-    staging = patch.dict(os.environ, WANDB_DATA_DIR=str(home / "staging"))
-    with client() as wandb, staging, TemporaryDirectory(prefix=".partial-", dir=home) as scratch:
-        private = {"x_disable_stats": True, "x_disable_meta": True, "x_disable_machine_info": True, "disable_git": True}
-        with wandb.init(
-            entity=logger["entity"],
-            project=logger["project"],
-            id=run.id,
-            name=run.name,
-            group=run.config["experiment"],
-            job_type=run.config["model"],
-            config=run.config,
-            mode=logger["mode"],
-            resume=None if offline else "allow",
-            reinit="create_new",
-            dir=scratch,
-            settings=wandb.Settings(silent=True, console="off", save_code=False, x_save_requirements=False, **private),
-        ) as live:
-            written = Path(live.dir).parent
-            rows = []
-            for series in run.series:
-                live.define_metric("*", step_metric=series.index.name)
-                rows += series.reset_index().to_dict("records")
-            for step, row in enumerate(rows):
-                live.log(row, step=step)
-            media = {name: wandb.Table(dataframe=cells) for name, cells in run.tables.items()}
-            live.log(media | {name: wandb.Image(str(path)) for name, path in run.images.items()}, step=len(rows))
-            live.summary.update(run.summary)
-        if offline:
-            _remove_offline(folder, run.id)
-            written.rename(home / written.name)
+def log_trial(folder: Path, scores: Sequence[Score]) -> None:
+    """Give ``wandb agent`` the run that it waits for, with the mean validation score of the command's jobs."""
+    try:
+        with client(folder, trial=True) as wandb:
+            mode = "online" if wandb.login(prompt=False, verify=False) else "offline"
+            with wandb.init(mode=mode, job_type="trial", reinit="create_new", dir=folder, settings=SETTINGS) as trial:
+                metrics = {score.metric for score in scores}
+                trial.log({name: fmean(s.value for s in scores if s.metric == name) for name in metrics})
+    except Exception as error:
+        _warn(error)
