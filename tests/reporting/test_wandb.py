@@ -1,89 +1,189 @@
-"""Real offline runs, read back with W&B's own reader. No server is involved."""
+"""Real offline runs, read back with W&B's own reader; and a stand-in for the server. Nothing is sent."""
 
 import json
+import os
 import shutil
 import subprocess
-import sys
+from importlib.resources import files
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
+import yaml
 
 from crossres.cli import main
-from crossres.reporting import tracking
 from crossres.reporting.publishing import runs_of
-from crossres.reporting.report import chapters
+from crossres.reporting.report import write_report
+from crossres.reporting.wandb_session import Destination, Writer, client
+
+ROOT = Path(__file__).parents[2]
 
 
-def leet(command, path, *options):
-    printed = subprocess.run(
-        [sys.executable, "-m", "wandb", "leet", command, path, *options], capture_output=True, check=True
-    )
-    return json.loads(printed.stdout)
+def summary(path):
+    """What ``wandb leet summary`` prints, without the wait for Python to start."""
+    core = files("wandb") / "bin/wandb-core"
+    return json.loads(subprocess.check_output([core, "leet", "summary", "--no-observability", path]))
 
 
-@pytest.fixture(scope="module")
-def folder(quick, tmp_path_factory):
-    out = tmp_path_factory.mktemp("logged")
-    base = [override for override in quick if override not in ("logger=none", "seed=0")] + [f"output_dir={out}"]
-    for seeds in ("[0,1]", "[0,1]", "[0,1,2]"):
-        assert main(["run", *base, "model=ltf_res", "protocol=high", f"seed={seeds}"]) == 0
-    assert (
-        main(["run", "experiment=deflection", *base[1:], "model=ltf_res", "seed=0", "experiment.deflections=[0,0.9]"])
-        == 0
-    )
-    return out
+def offline_runs(folder):
+    return {run["name"]: run for run in map(summary, folder.glob("wandb/offline-run-*/*.wandb"))}
 
 
-def test_each_seed_is_in_one_run(folder):
-    names = sorted(run["name"] for run in leet("runs", folder / "wandb")["runs"])
-    assert [name.rpartition("seeds ")[2] for name in names] == ["deflection summary", "0-1", "2", "0", "table1 summary"]
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch):
+    for name in ("WANDB_MODE", "WANDB_PROJECT", "WANDB_ENTITY"):
+        monkeypatch.delenv(name, raising=False)
+    with client():  # the first import must find error reporting switched off
+        pass
 
 
-def test_every_key_of_the_dashboard_was_logged(folder):
-    with tracking.client():
-        from crossres.reporting import dashboard
-    named, logged = set(), ""
-    for chapter in chapters(folder):
-        runs = list(runs_of(folder, chapter))
-        view = dashboard.dashboard(chapter.experiment, runs, "entity", "project")
-        assert "experiment" in view._to_model().spec.model_dump_json()
-        for panel in (panel for section in view.sections for panel in section.panels):
-            for attribute in ("x", "y", "table_name", "media_keys"):
-                keys = getattr(panel, attribute, [])
-                named |= {getattr(key, "name", key) for key in (keys if isinstance(keys, list) else [keys])}
-        for run in runs:
-            (path,) = folder.glob(f"wandb/offline-run-*/run-{run.id}.wandb")
-            logged += path.read_bytes().decode(errors="replace")
-    assert {"table1", "mae/same", "mae/cross", "val_loss", "epoch", "deflection", "small distance/ltf_res"} <= named
-    assert not [key for key in named if key not in logged]
+@pytest.fixture
+def server(monkeypatch):
+    """Keeps runs as W&B's server does: steps carry on where a run stopped, and a deleted id is refused."""
+    import wandb
 
+    from crossres.reporting import dashboard
 
-def test_a_run_holds_the_stored_values(folder):
-    chapter = next(chapter for chapter in chapters(folder) if chapter.experiment == "table1")
-    (path,) = folder.glob(f"wandb/offline-run-*-{next(runs_of(folder, chapter)).id}")
-    summary = leet("summary", path)
-    expected = chapter.frame.query("metric == 'mae' and infer == 'low' and seed < 2")["value"].mean()
-    assert summary["summary"]["mae/cross"] == pytest.approx(expected)
-    assert summary["config"]["model_hidden_channels"] == 64
-    assert len(leet("history", path, "--keys", "seed_1/val_loss")["rows"]) == 3
+    server = SimpleNamespace(runs={}, deleted=set(), saved=[])
 
+    def init(id, resume, entity, project, config, group, **_):
+        assert id not in server.deleted and (resume == "allow") == (id in server.runs)
+        run = server.runs.setdefault(id, SimpleNamespace(id=id, path=f"{entity}/{project}", config=config, rows=[]))
+        run.state, run.group = "running", group
+        return MagicMock(
+            step=len(run.rows),
+            log=lambda row, **_: run.rows.append(row),
+            finish=lambda exit_code=0: setattr(run, "state", "failed" if exit_code else "finished"),
+        )
 
-def test_publish_without_a_login_says_what_to_do(folder, capsys):
-    assert main(["publish", str(folder)]) == 1
-    assert "wandb login" in capsys.readouterr().err
+    def runs(path, filters, **_):
+        ((key, wanted),) = filters.items()
+        if not (found := [run for run in server.runs.values() if run.path == path]):
+            raise ValueError("Could not find project")
+        return [run for run in found if wanted == (run.group if key == "group" else run.config[key.partition(".")[2]])]
 
-
-def test_publishing_a_copied_folder_twice_uploads_each_run_once(folder, tmp_path, monkeypatch):
-    with tracking.client() as wandb:
-        from crossres.reporting import dashboard
-    uploaded = []
-    api = SimpleNamespace(
-        default_entity="me", projects=lambda _: [SimpleNamespace(name="crossres")], runs=lambda *_: uploaded
-    )
     monkeypatch.setattr(wandb, "login", lambda **_: True)
-    monkeypatch.setattr(wandb, "Api", lambda: api)
-    monkeypatch.setattr(tracking, "send", lambda run, *_: uploaded.append(run))
-    monkeypatch.setattr(dashboard, "save", lambda view: view.name)
-    copy = shutil.copytree(folder, tmp_path / "copy", symlinks=True)
-    assert [main(["publish", str(copy)]) for _ in range(2)] == [0, 0]
-    assert sorted(run.id for run in uploaded) == sorted(path.name[-16:] for path in folder.glob("wandb/offline-*"))
+    monkeypatch.setattr(wandb, "init", init)
+    monkeypatch.setattr(wandb, "Api", lambda: SimpleNamespace(default_entity="me", runs=runs))
+    monkeypatch.setattr(dashboard, "save", lambda view, address: server.saved.append(address) or view.name)
+    return server
+
+
+def test_each_seed_is_one_run_whose_curves_survive_an_interruption(toy):
+    toy.fail_at = 2
+    assert toy.run() == 130
+    live = offline_runs(toy.folder)["toy ltf_res train=high seed 1"]
+    assert live["state"] == "failed" and live["summary"]["val_loss"] == 3 and not list(toy.folder.rglob("seed-*.json"))
+    toy.fail_at = None
+    assert [toy.run(), toy.run(), toy.run("seed=[0,1,2]")] == [0, 0, 0]
+    assert len(list(toy.folder.glob("wandb/offline-run-*"))) == 4
+    runs = offline_runs(toy.folder)
+    assert runs.pop("toy summary")["state"] == "finished"
+    assert sorted(run["config"]["seed"] for run in runs.values()) == [0, 1, 2]
+    assert len({run["config"]["job"] for run in runs.values()}) == 1
+    run = runs["toy ltf_res train=high seed 1"]
+    assert run["config"]["trainer_lr"] == 0.01 and run["state"] == "finished"
+    assert [run["summary"][key] for key in ("val_mae", "mae/high", "mae/0.5")] == pytest.approx([2, 3, 4])
+    counts = {key: run["history_keys"][key]["count"] for key in ("val_loss", "val_mae/0.5", "share/toy mae")}
+    assert counts == {"val_loss": 3, "val_mae/0.5": 2, "share/toy mae": 2}
+    assert "WANDB_SERVICE" not in os.environ
+
+
+def test_every_key_of_the_dashboard_was_logged(toy):
+    from crossres.reporting import dashboard
+
+    assert toy.run() == 0
+    report = write_report(toy.folder)
+    view = dashboard.dashboard("toy", runs_of(report.chapters[0], report), "entity", "project")
+    named = {}
+    for panel in (panel for section in view.sections for panel in section.panels):
+        for attribute in ("x", "y", "metrics", "table_name", "media_keys"):
+            keys = getattr(panel, attribute, [])
+            named |= {getattr(key, "name", key): panel for key in (keys if isinstance(keys, list) else [keys])}
+    logged = b"".join(path.read_bytes() for path in toy.folder.glob("wandb/offline-run-*/*.wandb"))
+    assert {"ladder", "figure/ladder"} <= named.keys() and not [key for key in named if key.encode() not in logged]
+    for key in ("val_loss", "mae/high", "share/toy mae"):
+        assert (named[key].groupby.name, named[key].groupby_rangefunc) == ("job", "stddev")
+
+
+@pytest.mark.parametrize("method", ["__init__", "log", "finish"])
+def test_a_failure_of_wandb_costs_no_result(toy, monkeypatch, capsys, method):
+    with monkeypatch.context() as broken:
+        broken.setattr(Writer, method, MagicMock(side_effect=RuntimeError("gone\naway")))
+        assert toy.run() == 0
+    assert "W&B failed: gone away" in capsys.readouterr().err
+    assert toy.run() == 0 and toy.trained == [0.01]
+    assert [summary(path)["state"] for path in toy.folder.glob("wandb/offline-*/*.wandb")] == ["finished"] * 3
+
+
+def test_an_online_run_is_continued_without_gaps_or_duplicates(toy, server):
+    toy.fail_at = 2
+    assert toy.run("logger.mode=online") == 130
+    toy.fail_at = None
+    assert toy.run("logger.mode=online") == 0
+    first, *others = server.runs.values()
+    assert [row.get("epoch") for row in first.rows] == [0, 1, 2, None, None] and len(others) == 2
+    assert main(["publish", str(toy.folder)]) == 0 and len(server.runs) == 3
+
+
+def test_a_copied_folder_of_format_1_is_published_once_and_again_after_a_deletion(server, tmp_path, undrawn):
+    command = ["publish", str(shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "copy"))]
+    assert [main(command), main(command)] == [0, 0] and server.saved == [None, "crossres demo"]
+    seed, _ = server.runs.values()
+    assert [row["val_loss"] for row in seed.rows] == pytest.approx([11.84975, 11.738225])
+    server.deleted.add(server.runs.pop(seed.id).id)
+    assert main(command) == 0 and [run.state for run in server.runs.values()] == ["finished"] * 2
+
+
+def test_the_environment_names_the_account(toy, server, monkeypatch):
+    monkeypatch.setenv("WANDB_ENTITY", "lab")
+    monkeypatch.setenv("WANDB_PROJECT", "paper")
+    assert toy.run("logger.mode=online") == main(["publish", str(toy.folder)]) == 0
+    assert {run.path for run in server.runs.values()} == {"lab/paper"}
+    assert main(["publish", str(toy.folder), "--entity=other"]) == 0
+    assert {run.path for run in server.runs.values()} == {"lab/paper", "other/paper"}
+
+
+def test_publish_fails_in_one_line(toy, monkeypatch, capsys):
+    import wandb
+
+    assert toy.run("logger=none") == 0 and not (toy.folder / "wandb").exists()
+    command = ["publish", str(toy.folder)]
+    capsys.readouterr()
+    assert main(command) == 1
+    monkeypatch.setattr(wandb, "login", lambda **_: True)
+    monkeypatch.setattr(wandb, "Api", MagicMock(side_effect=Exception("HTTP 403\nforbidden")))
+    assert main(command) == 1
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    assert main(command) == 1
+    login, api, offline = capsys.readouterr().err.splitlines()
+    assert "wandb login" in login and "HTTP 403 forbidden" in api and "WANDB_MODE is offline" in offline
+
+
+@pytest.mark.parametrize(("asked", "variable"), [("online", "offline"), ("offline", "online")])
+def test_wandb_mode_only_holds_runs_back(monkeypatch, asked, variable):
+    monkeypatch.setenv("WANDB_MODE", variable)
+    destination = Destination.of({"mode": asked})
+    destination.check()
+    assert destination.mode == "offline"
+
+
+def test_no_socket_is_inherited_or_left_for_other_nodes(toy, monkeypatch):
+    with pytest.raises(ValueError, match="no W&B login"):
+        Destination("online", "project", None).check()
+    assert "WANDB_SERVICE" not in os.environ
+    monkeypatch.setenv("WANDB_SERVICE", f"3-1-unix-{toy.folder}/absent")
+    assert toy.run() == 0 and len(offline_runs(toy.folder)) == 3
+
+
+def test_under_an_agent_the_trial_gets_the_score_and_the_seeds_keep_their_runs(toy, monkeypatch, tmp_path):
+    sweep, parameters = yaml.safe_load((ROOT / "docs/examples/sweep.yaml").read_text()), tmp_path / "trial.yaml"
+    parameters.write_text("wandb_version: 1\ntrainer.lr: {value: 0.1}\n")
+    agent = {"SWEEP_ID": "sweep", "RUN_ID": "trial", "SWEEP_PARAM_PATH": parameters, "MODE": "offline"}
+    for name, value in agent.items():
+        monkeypatch.setenv(f"WANDB_{name}", str(value))
+    assert toy.run("trainer.lr=0.1") == 0
+    runs = {run["run_id"]: run for run in offline_runs(toy.folder).values()}
+    assert runs.pop("trial")["summary"][sweep["metric"]["name"]] == pytest.approx(2.5)
+    assert sorted(run["config"]["seed"] for run in runs.values()) == [0, 1]
