@@ -7,6 +7,7 @@ defaults:
 
 experiment:
   transfer_to: [1, 2, 3, 4, 5]
+  fit_scale: true # the filters' scale is that of the training graph, at every k
 seed: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
 
 hydra:

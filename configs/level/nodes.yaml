@@ -8,6 +8,8 @@ experiment:
 trainer:
   max_epochs: 10000
   patience: 100
+  select: accuracy
+  schedule: constant
   optimizer: adam
   lr: 0.1
   weight_decay: 5.0e-4

@@ -2,6 +2,7 @@ name: ltf_res
 architecture: LTFRes
 shift: 1.0
 powers: [1, 2]
+time_scale: null # multiplies L; null is 1, or in a ladder chosen from the training level
 hidden_channels: 64
 num_layers: 2
 readout: mass

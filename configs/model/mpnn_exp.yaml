@@ -1,6 +1,7 @@
 name: mpnn_exp
 architecture: MPNN
 basis: heat
+time_scale: null # multiplies L; null is 1, or in a ladder chosen from the training level
 hidden_channels: 64
 num_layers: 2
 readout: mass

@@ -1,4 +1,3 @@
 # The rival where the clustering is known: train on coarse graphs, and coarsen every input.
-train: low
-infer: [high, low]
+defaults: [low, _self_]
 coarsen_first: true

@@ -1,2 +1,2 @@
+defaults: [high, _self_]
 train: low
-infer: [high, low]

@@ -14,7 +14,7 @@ from rdkit.Chem import AllChem
 
 import crossres
 from crossres.cli import main
-from crossres.datasets.task import Split
+from crossres.datasets.splits import Split
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 

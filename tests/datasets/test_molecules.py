@@ -9,7 +9,7 @@ import crossres
 from crossres.datasets.molecule_files import BOHR, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import read_qm7
-from crossres.datasets.task import Split
+from crossres.datasets.splits import Split
 from crossres.nn import LTFRes
 from crossres.training.batches import DenseBatches
 

@@ -5,9 +5,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from crossres.datasets.graph_set import equal_sized
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.records import BOHR
-from crossres.datasets.task import equal_sized
 
 # Atoms that each move by 0.01 Angstrom change the descriptors by less, in root mean square and at most.
 TYPICAL, LARGEST = 0.016 / BOHR, 0.05 / BOHR

@@ -12,9 +12,8 @@ from torch_geometric.data import Data
 
 from crossres.datasets.graph_set import checksum, equal_sized
 from crossres.datasets.ladder import Ladder, Level
+from crossres.datasets.records import BOHR
 from crossres.nn.graphs import Graphs
-
-BOHR = 0.5291772105638411  # in Angstrom
 
 
 @dataclass(frozen=True)

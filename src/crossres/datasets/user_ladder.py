@@ -13,7 +13,8 @@ from crossres.datasets.coarse_levels import collapsed
 from crossres.datasets.copies import copy_labels
 from crossres.datasets.graph_set import GraphList, checksum
 from crossres.datasets.ladder import Ladder, Level
-from crossres.datasets.molecules import BOHR, Molecules
+from crossres.datasets.molecules import Molecules
+from crossres.datasets.records import BOHR
 from crossres.datasets.splits import Split, joined
 from crossres.datasets.user_graphs import MASKS, as_list, checked, contents, naming
 from crossres.nn.model import DENSE_ONLY
@@ -59,7 +60,9 @@ def _labelled(originals: Sequence[Data], graphs: GraphList, name: str, per_node:
             rows.append(_target(graph, size if per_node else None))
             if rows[-1].shape[1] != rows[0].shape[1]:
                 hint = "" if per_node else "; for a target on each node, set data.predict=nodes"
-                raise ValueError(f"y has {rows[-1].shape[1]} columns, but the first graph's has {rows[0].shape[1]}{hint}")
+                raise ValueError(
+                    f"y has {rows[-1].shape[1]} columns, but the first graph's has {rows[0].shape[1]}{hint}"
+                )
             if per_node and len(originals) > 1 and any(mask in graph for mask in MASKS):
                 raise ValueError("masks split the nodes of one graph, but many graphs are split whole; remove them")
     targets = torch.cat(rows)

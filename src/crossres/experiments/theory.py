@@ -5,7 +5,7 @@ from functools import partial
 
 from crossres.experiments.job import Config, Plan, Watch, seeds_of
 from crossres.experiments.theory_cases import CASES, Case
-from crossres.nn.network import check_choice
+from crossres.nn.checks import check_choice
 from crossres.store import Job, Result, Store
 
 REVISION = 1

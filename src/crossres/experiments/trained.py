@@ -1,71 +1,110 @@
-"""The graph-level training that a config describes. Experiments that agree on it share its checkpoints."""
+"""The training that a config describes. Experiments that agree on it share its checkpoints."""
 
-import inspect
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import pairwise
 from pathlib import Path
 
-from crossres.datasets.task import Split
-from crossres.experiments.job import Config, NotApplicable, flatten, without
-from crossres.experiments.tasks import load_task
+import numpy as np
+from torch_geometric.data import Data
+
+from crossres.datasets.graph_set import blocks
+from crossres.datasets.splits import Split
+from crossres.experiments.arrangement import arrange
+from crossres.experiments.job import Config, flatten, without
+from crossres.experiments.ladders import SPLIT, further_keys, splits_of
 from crossres.nn.closed_form import ClosedForm
-from crossres.nn.network import Network, check_choice, check_count
-from crossres.nn.pyg_module import locate
-from crossres.store import digest, file_name, intact
-from crossres.training.checkpoint import Blueprint
-from crossres.training.graph_level import Training
-from crossres.training.settings import Settings
+from crossres.nn.graphs import Graphs, union
+from crossres.store import digest, file_name
+from crossres.training.checkpoint import Blueprint, code_digest
+from crossres.training.prepared import check_fit
+from crossres.training.settings import Settings, Stage
+from crossres.training.training import Training
 
 REVISION = 1  # raise it when the same settings would give other numbers
-SPLIT = ("test_size", "val_size", "split_seed")
 INCIDENTAL = ("accelerator", "cuda_graphs", "max_stack", "save_seconds")  # these change only the rounding
+OPTIONAL = ("loss", "schedule", "select", "patience")  # these name a result only if they are changed
+SCALE_EDGES = 2**19  # of the training graphs, from which a filter's scale is chosen
 
 
 def model_settings(model: Config) -> Config:
-    """A model's settings and, for a user's own module, a digest of its source file."""
+    """A model's settings and, for a user's own module, a digest of its source files."""
     if not isinstance(model.get("name"), str):
         raise ValueError("the model's YAML file needs a `name`")
-    settings = flatten(without(model, ["name"]), "model.")
-    if "_target_" in model and (module := inspect.getmodule(locate(model["_target_"]))):
-        settings["code"] = digest(inspect.getsource(module))
-    return settings
+    own = "_target_" in model  # whose null may differ from its constructor's default
+    settings = flatten(without(model, ["name"]), "model.") | {"code": code_digest(model)}
+    return {key: "null" if own and value is None and key != "code" else value for key, value in settings.items()}
 
 
 class Setup:
-    """A config's task, split and training, checked. ``settings`` holds what determines a seed's checkpoint."""
+    """A config's levels, splits, model and trainer, checked.
+
+    Attributes:
+        settings: What determines a seed's checkpoints.
+        reads: The keys of the config that have an effect.
+    """
 
     def __init__(self, config: Config) -> None:
-        data, resolution = config["data"], config["protocol"]["train"]
-        check_choice("protocol.train", resolution, ["high", "low"])
-        self.task = task = load_task(data)
-        if missing := [key for key in SPLIT if key not in data]:
-            raise ValueError(f"the config of {task.name} needs {', '.join(missing)}, as in configs/data/qm7.yaml")
-        check_count("data.split_seed", data["split_seed"], least=0)
-        if resolution not in task.views:
-            raise NotApplicable(f"{task.name} has merged hydrogens, so it cannot train at high resolution")
-        self.split = Split.draw(len(task.targets), *(data[key] for key in SPLIT))
-        graphs, trainer = task.views[resolution], Settings(**config["trainer"])
-        self.settings = model_settings(config["model"]) | {"data.checksum": task.checksum, "revision": REVISION}
-        self.settings |= flatten({"data": {key: data[key] for key in SPLIT}})
-        blueprint = Blueprint(config["model"], graphs.num_features, task.num_outputs, task.elements)
-        predictor = blueprint.build()
-        solved = isinstance(predictor.network, ClosedForm)
-        if not solved:
-            self.settings |= flatten(without(asdict(trainer), [*INCIDENTAL, "patience"]), "trainer.")
-        if not task.targets.is_floating_point() and (solved or predictor.baseline):
-            raise NotApplicable(f"{config['model']['name']} is a regression, so it cannot classify {task.name}")
-        if getattr(predictor.network, "readout", "") == "none":
-            raise ValueError("model.readout=none predicts for nodes, but this task needs one value a graph")
-        if predictor.baseline and not isinstance(predictor.network, Network):
-            raise ValueError("model.count_baseline works with the built-in networks only")
-        known = task.targets[self.split.known]
-        self.training = Training(blueprint, graphs, known, self.split, trainer, resolution, task.unit)
-        identity = [config["model"]["name"], resolution, task.unit, self.settings]
-        self.folder = Path("checkpoints", file_name(config["model"]["name"], resolution, digest(identity)))
+        self.arranged = arranged = arrange(config)
+        self.ladder = ladder = arranged.ladder
+        self.splits, split_settings = splits_of(ladder, config["data"])
+        model, original = arranged.model, ladder.original
+        settings = model_settings(model) | {"data.checksum": ladder.checksum, "revision": REVISION}
+        settings |= flatten(split_settings) | flatten(further_keys(config["data"]), "data.") | arranged.training
+        sizes = original.graphs.num_features, ladder.num_outputs
+        self.blueprint = Blueprint(model, *sizes, ladder.elements, ladder.per_node, ladder.classes)
+        network = self.blueprint.build().network
+        for level in ladder.levels.values():
+            check_fit(network, model["name"], level.graphs)
+        self.family, self.code = network.family, settings["code"]
+        self.fits_scale = bool(config["experiment"].get("fit_scale")) and network.family == "ltf"
+        training = original.graphs.sizes[original.graphs_of(self.splits[0].train_val(0)[0])]
+        self.trainer = Settings.suited(
+            config["trainer"], len(training), training.sum(), ladder.per_node, bool(ladder.classes)
+        )
+        self.stages = _stages(arranged.stages, self.trainer.max_epochs)
+        idle = ["batch_size"] if original.single else []
+        if not isinstance(network, ClosedForm):
+            usual = [key for key in OPTIONAL if getattr(self.trainer, key) == getattr(Settings, key)]
+            settings |= flatten(without(asdict(self.trainer), [*INCIDENTAL, *usual, *idle]), "trainer.")
+        settings["experiment.fit_scale"] = self.fits_scale or None
+        self.settings = {key: value for key, value in settings.items() if value is not None}
+        pooling = ["readout"] if ladder.per_node and model.get("readout") != "none" else []
+        self.reads = (
+            *(f"model.{key}" for key in without(model, pooling)),
+            *(f"trainer.{key}" for key in without(asdict(self.trainer), idle)),
+            *(f"data.{key}" for key in without(config["data"], SPLIT)),
+            *split_settings,
+            *arranged.reads,
+            *(["experiment.fit_scale"] if network.family == "ltf" else []),
+        )
+        identity = [model["name"], arranged.label, ladder.unit, self.settings]
+        self.folder = Path("checkpoints", file_name(model["name"], arranged.label, digest(identity)))
 
-    def checkpoints(self, seeds: Sequence[int], output_dir: Path, reuse: Path | None = None) -> Iterator[Path]:
-        """Each seed's checkpoint: from the output folder ``reuse`` if it is there, else from ``output_dir``."""
-        found = {seed: reuse / self.folder / f"seed-{seed}.ckpt" for seed in seeds} if reuse else {}
-        found = {seed: path for seed, path in found.items() if intact(path)}
-        yield from found.values()
-        yield from self.training.checkpoints([seed for seed in seeds if seed not in found], output_dir / self.folder)
+    def trainings(self) -> Iterator[tuple[Training, Path]]:
+        """Each fold's training, and its folder below the output folder."""
+        for fold, split in enumerate(self.splits):
+            blueprint = replace(self.blueprint, model=self.blueprint.model | self._scale(split))
+            training = Training(
+                blueprint, self.ladder, split, self.stages, self.trainer, self.arranged.label, self.code
+            )
+            yield training, self.folder / f"fold-{fold}" if len(self.splits) > 1 else self.folder
+
+    def _scale(self, split: Split) -> Config:
+        """The filters' open settings, chosen on the coarsest level that is trained on."""
+        if not self.fits_scale:
+            return {}
+        levels = [self.ladder.levels[name] for stage in self.stages for name in stage.levels]
+        level = min(levels, key=lambda level: level.graphs.sizes.sum())
+        index = level.graphs_of(split.known) if level.single else split.known
+        first = next(filter(len, blocks(index, (level.graphs.edges + level.graphs.sizes)[index], SCALE_EDGES)))
+        graph: Data = union(level.graphs.pyg(first))
+        return self.blueprint.build().network.scale_for(Graphs.large(graph))
+
+
+def _stages(stages: list[tuple[tuple[str, ...], float]], epochs: int) -> list[Stage]:
+    shares = np.cumsum([0, *(share for _, share in stages)])
+    ends = np.round(epochs * shares / shares[-1]).astype(int).tolist()
+    if len(set(ends)) < len(ends):
+        raise ValueError(f"{epochs} epochs are too few for protocol.stages to give each stage one")
+    return [Stage(levels, range(*span)) for (levels, _), span in zip(stages, pairwise(ends), strict=True)]

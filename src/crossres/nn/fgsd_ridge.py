@@ -80,7 +80,9 @@ class FGSDRidge(ClosedForm):
             for weight, mass in zip(weights[:, pairs[1], pairs[0]], masses, strict=True)
         ]
         histograms = self._logarithmic(distance_histograms(singles, bin_width=SMALLEST, soft=True))
-        return Descriptors(torch.cat([histograms, self.counts.prepare(graphs).values], 1) if self.counts else histograms)
+        return Descriptors(
+            torch.cat([histograms, self.counts.prepare(graphs).values], 1) if self.counts else histograms
+        )
 
     def _logarithmic(self, histograms: sp.csr_array) -> Tensor:
         """Share each narrow bin between the two nearest of ``num_bins`` bins that widen geometrically."""

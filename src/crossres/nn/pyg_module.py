@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.nn import global_mean_pool
@@ -38,6 +39,7 @@ class PyGModule(Model[PyGInputs]):
         arguments = inspect.signature(self.module.forward).parameters.values()
         self.arguments = [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
+    @torch.no_grad()
     def try_on(self, graphs: Batch) -> None:
         """Sizes lazy layers, and finds a module that does not fit before any training."""
         try:
@@ -55,7 +57,9 @@ class PyGModule(Model[PyGInputs]):
         if len(self.arguments) <= 1 and not any(each.name in graphs for each in self.arguments):
             return self.module(graphs)
         if missing:
-            raise ValueError(f"{self.name} takes {missing[0]}, but the graphs have only {', '.join(sorted(graphs.keys()))}")
+            raise ValueError(
+                f"{self.name} takes {missing[0]}, but the graphs have only {', '.join(sorted(graphs.keys()))}"
+            )
         return self.module(**{each.name: graphs[each.name] for each in self.arguments if each.name in graphs})
 
     def forward(self, inputs: PyGInputs) -> Tensor:

@@ -9,8 +9,8 @@ from crossres.nn.checks import check_choice
 from crossres.nn.closed_form import AtomCounts
 from crossres.nn.fgsd_ridge import FGSDRidge
 from crossres.nn.ltf import LTFExp, LTFRes
-from crossres.nn.mpnn import MPNN
 from crossres.nn.model import Model
+from crossres.nn.mpnn import MPNN
 from crossres.nn.network import Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet

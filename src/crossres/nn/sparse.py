@@ -119,7 +119,9 @@ def receptive_field(
     columns = [merge(part.entries.columns) for part in parts]
     read = torch.cat(columns).unique()
     return [
-        SparseMatrix.from_entries(part.entries.rows, torch.searchsorted(read, own), part.values, (len(nodes), len(read)))
+        SparseMatrix.from_entries(
+            part.entries.rows, torch.searchsorted(read, own), part.values, (len(nodes), len(read))
+        )
         for part, own in zip(parts, columns, strict=True)
     ], read
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from crossres.nn.network import check_choice
+from crossres.nn.checks import check_choice
 
 ACCELERATORS = ("auto", "cpu", "gpu")
 

@@ -53,7 +53,9 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
         delay=0.5 if sys.stderr.isatty() else 5,
         mininterval=0.5 if sys.stderr.isatty() else 20,
         maxinterval=60,
-        bar_format="{desc}: {percentage:3.0f}%|{bar:20}| " + ("at most " * bool(task.settings.patience)) + "{remaining} left",
+        bar_format="{desc}: {percentage:3.0f}%|{bar:20}| "
+        + ("at most " * bool(task.settings.patience))
+        + "{remaining} left",
     )
     with bar, warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")

@@ -80,7 +80,9 @@ def infer(
                     outputs[row].append(output(predictor.eval(), level, batch).cpu())
                     numbers[row].append(batch.numbers[0].cpu())
     ranks = (level.select(own).argsort().argsort() for own in items)
-    return [torch.cat(out)[torch.cat(seen).argsort()[rank]] for out, seen, rank in zip(outputs, numbers, ranks, strict=True)]
+    return [
+        torch.cat(out)[torch.cat(seen).argsort()[rank]] for out, seen, rank in zip(outputs, numbers, ranks, strict=True)
+    ]
 
 
 def _blocks(

@@ -129,5 +129,7 @@ class PreparedPyG:
 
 def _collate(graphs: list[Data]) -> Batch:
     """With dense features, which any PyG layer takes."""
-    plain = [Data(**graph.to_dict() | {"x": dense_features(graph), "x_row": None}) for graph in graphs if graph.x.is_sparse]
+    plain = [
+        Data(**graph.to_dict() | {"x": dense_features(graph), "x_row": None}) for graph in graphs if graph.x.is_sparse
+    ]
     return Batch.from_data_list(plain or graphs)

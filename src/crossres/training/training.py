@@ -72,7 +72,9 @@ class Training:
 
     def scores(self, predictors: Sequence[Predictor], name: str, items: Sequence[np.ndarray]) -> list[dict[str, float]]:
         level, found = self.ladder.levels[name], self.predictions(predictors, name, items)
-        return [scores(self.ladder, out, level.targets[level.select(own)]) for out, own in zip(found, items, strict=True)]
+        return [
+            scores(self.ladder, out, level.targets[level.select(own)]) for out, own in zip(found, items, strict=True)
+        ]
 
     @cached_property
     def device(self) -> torch.device:
@@ -156,7 +158,13 @@ class Training:
         return {}
 
     def _descend(
-        self, predictors: list[Predictor], seeds: list[int], train: np.ndarray, val: np.ndarray, progress: Path, watch: Watch
+        self,
+        predictors: list[Predictor],
+        seeds: list[int],
+        train: np.ndarray,
+        val: np.ndarray,
+        progress: Path,
+        watch: Watch,
     ) -> list[History]:
         from crossres.training.callbacks import BestEpoch, Curves  # Lightning takes seconds to import
         from crossres.training.loop import fit

@@ -1,0 +1,2 @@
+defaults: [flux, _self_]
+rule: sum
