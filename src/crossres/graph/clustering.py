@@ -62,7 +62,8 @@ def _proposals(adjacency: sp.csr_array, mass: np.ndarray, luck: np.ndarray) -> t
     """Nodes, the neighbours that they would join, and the logarithm of the cost."""
     degree, col = np.diff(adjacency.indptr), adjacency.indices
     row, node = np.repeat(np.arange(len(mass)), degree), np.flatnonzero(degree)
-    tightness = np.log(adjacency.data) + TIE_BREAK * np.abs(luck[row] - luck[col])
+    # Ties go to the neighbour of nearest luck. The farthest would be the same one for all of a dense graph.
+    tightness = np.log(adjacency.data) - TIE_BREAK * np.abs(luck[row] - luck[col])
     bulk = np.log(mass)
     cost = bulk[row] + bulk[col] - tightness
     cheapest = np.flatnonzero(cost == np.minimum.reduceat(cost, adjacency.indptr[node]).repeat(degree[node]))

@@ -21,8 +21,9 @@ def from_mesh(pos: Tensor | ArrayLike, face: Tensor | ArrayLike) -> Data:
     """A graph with a node for each vertex, cotangent weights as ``edge_weight`` and areas as ``node_weight``.
 
     The weights are those of the intrinsic Delaunay triangulation (Sharp and Crane 2020), so they are positive
-    even on obtuse, flat and non-manifold triangles. Repeated faces count once. A vertex in no face hangs on the
-    nearest vertex of the surface and takes a hundredth of its area. Separate parts stay separate.
+    even on obtuse, flat and non-manifold triangles. Each face gives a third of its area to each corner, and
+    repeated faces count once. A vertex in no face hangs on the nearest vertex of the surface and takes a
+    hundredth of its area. Separate parts stay separate.
 
     Args:
         pos: Positions of shape ``(n, 3)``, or ``(n, 2)`` in the plane. The graph has their precision and device.
@@ -57,12 +58,14 @@ def _cotangents(points: np.ndarray, triangles: np.ndarray) -> tuple[sp.coo_array
     """The weight of each edge, listed once, and the area of each vertex."""
     sides = points[triangles[:, 1:]] - points[triangles[:, :1]]
     unit = np.abs(sides).mean() or 1.0
-    if not np.cross(sides[:, 0] / unit, sides[:, 1] / unit).any():
+    face_area = np.linalg.norm(np.cross(sides[:, 0] / unit, sides[:, 1] / unit), axis=1) / 2
+    if not face_area.any():
         raise ValueError("the mesh has no area: every face is a point or a line")
-    stiffness, mass = mesh_laplacian((points - points.mean(axis=0)) / unit, triangles, MOLLIFY)
+    # The library's areas follow its edge flips, which rounding decides wherever four vertices share a circle.
+    area = np.bincount(triangles.ravel(), face_area.repeat(3) / 3)
+    stiffness = mesh_laplacian((points - points.mean(axis=0)) / unit, triangles, MOLLIFY)[0]
     weights = sp.coo_array(-sp.triu(stiffness, 1))
     weights.data[weights.data < NEGLIGIBLE] = 0
-    area = mass.diagonal()
     return weights, np.maximum(area, stiffness.diagonal() * area.mean() / FASTEST) * unit**2
 
 
