@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from crossres.experiments import table1
+from crossres.experiments import protocol
 
 LONG = ["model=ltf_sharp", "protocol=low", "seed=[0,1]", "trainer.max_epochs=40", "trainer.save_seconds=0.05"]
 
@@ -42,18 +42,18 @@ def one_thread():
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_carries_on_to_the_same_results(start, run, tmp_path, monkeypatch, stop):
-    from crossres.training.stack import Stack
+    from crossres.training.data_module import LadderDataModule
 
     process = start(*LONG, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    while not list(tmp_path.glob("out/checkpoints/*/*.progress")):
+    while not list(tmp_path.glob("out/checkpoints/*/*.resume")):
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
     process.send_signal(stop)
     assert "Traceback" not in process.communicate()[1] and process.returncode != 0
-    undisturbed, steps, batch = run(*LONG, out="undisturbed"), [], Stack._batch
-    monkeypatch.setattr(Stack, "_batch", lambda stack, *at: steps.append(at) or batch(stack, *at))
+    undisturbed, steps, batch = run(*LONG, out="undisturbed"), [], LadderDataModule.training_steps
+    monkeypatch.setattr(LadderDataModule, "training_steps", lambda data, at: steps.append(at) or batch(data, at))
     assert_frame_equal(run(*LONG), undisturbed, check_exact=True)
-    assert steps[0] > (0, 0)
+    assert steps[0] > 0
 
 
 def test_a_write_that_fails_loses_nothing(start, run):
@@ -85,14 +85,14 @@ def test_launchers_give_the_stacked_table(start, run, tmp_path, launcher):
 
 
 def test_a_failed_job_is_reported_and_the_others_go_on(run, monkeypatch, capsys):
-    working = table1.run
+    working = protocol._scores
 
-    def failing(config, *arguments):
-        if config["model"]["name"] == "gcn":
+    def failing(setup, *arguments):
+        if setup.blueprint.model["name"] == "gcn":
             raise OSError("out of luck")
-        return working(config, *arguments)
+        return working(setup, *arguments)
 
-    monkeypatch.setattr(table1, "run", failing)
+    monkeypatch.setattr(protocol, "_scores", failing)
     assert set(run("model=gcn,atom_counts", "protocol=low", status=1)["model"]) == {"atom_counts"}
     out, error = capsys.readouterr()
     assert "Missing: small gcn train=low, seeds 0" in out and "out of luck" in error
@@ -100,7 +100,7 @@ def test_a_failed_job_is_reported_and_the_others_go_on(run, monkeypatch, capsys)
 
 @pytest.mark.parametrize("pattern", ["results/*/seed-0.json", "results/*/job.json", "checkpoints/*/*.ckpt", "cache"])
 def test_damage_is_found_and_repaired(run, tmp_path, monkeypatch, pattern):
-    from crossres.experiments.tasks import _load
+    from crossres.experiments.ladders import _load
 
     monkeypatch.setenv("CROSSRES_CACHE", str(tmp_path / "out/cache"))
     _load.cache_clear()

@@ -11,7 +11,7 @@ from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import read_qm7
 from crossres.datasets.splits import Split
 from crossres.nn import LTFRes
-from crossres.training.batches import DenseBatches
+from crossres.training.prepared import prepare
 
 WATER = "3\nenergy=-1.5\nO 0 0 0\nH 0.96 0 0\nH -0.24 0.93 0\n"
 
@@ -43,15 +43,15 @@ def test_merging_the_closest_pair_conserves_atoms(molecules):
 def test_one_large_molecule_inflates_no_other():
     sizes = np.array([3] * 500 + [300])
     many = Molecules.from_atoms(np.full(1800, 6), np.random.default_rng(0).normal(0, 9, (1800, 3)), sizes)
-    batches = DenseBatches(LTFRes(in_channels=2, out_channels=1), many, np.arange(501), torch.device("cpu"))
+    batches = prepare(LTFRes(in_channels=2, out_channels=1), many, np.arange(501), torch.device("cpu"))
     index = np.stack([np.arange(500) + (seed == 0) for seed in range(23)])  # only the first seed has the large one
-    assert sum(chunk.inputs["operators"].numel() for chunk in batches.chunks(index)) == 2 * (sizes[index] ** 2).sum()
+    assert sum(chunk.inputs.operators.numel() for chunk in batches.chunks(index)) == 2 * (sizes[index] ** 2).sum()
 
 
 def test_seeds_share_the_test_set_and_not_the_validation_set():
     split = Split.draw(100, 0.2, 0.1, 0)
     (train, val), (_, other) = split.train_val(0), split.train_val(1)
-    assert sorted([*split.test, *split.known[train], *split.known[val]]) == list(range(100))
+    assert sorted([*split.test, *train, *val]) == list(range(100))
     assert (len(split.test), len(val)) == (20, 8) and set(val) != set(other)
 
 

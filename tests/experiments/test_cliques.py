@@ -8,10 +8,10 @@ from scipy import sparse
 
 from crossres.datasets import citation
 from crossres.datasets.synthetic import expand_cliques
-from crossres.experiments import cliques
 from crossres.experiments.grid import Grid
-from crossres.training.node_level import NodeClassifier
-from crossres.training.settings import Settings
+from crossres.experiments.trained import Setup
+from crossres.nn import Graphs
+from crossres.training.callbacks import Record
 
 BASE = ["experiment=cliques", "data=cora", "logger=none", "seed=0", "trainer.max_epochs=15"]
 
@@ -27,35 +27,35 @@ def data(tmp_path, monkeypatch):
     arrays = {f"{k}_{part}": getattr(sparse.csr_array(m), part) for k, m in matrices.items() for part in parts}
     np.savez(path := tmp_path / "graph.npz", labels=labels, **arrays)
     read = citation.read_citation(path, hashlib.sha256(path.read_bytes()).hexdigest())
-    assert (read.graph.num_nodes, read.graph.num_edges) == (1600, 2 * (graph.number_of_edges() - 45))
-    monkeypatch.setattr(cliques, "load_citation", lambda name: read)
+    assert (*read.original.graphs.sizes, *read.original.graphs.edges) == (1600, 2 * (graph.number_of_edges() - 45))
+    monkeypatch.setattr("crossres.experiments.arrangement.load_ladder", lambda data: read)
     return read
 
 
 def test_splits_and_expansion(data):
-    first, other, again = data.split(0), data.split(1), data.split(20)
-    assert [len(part) for part in first.values()] == [40, 500, 960, 100]
-    assert sorted(np.concatenate(list(first.values()))) == list(range(1600))
-    assert set(first["test"]) == set(other["test"]) and set(other["train"]) != set(first["train"]) == set(
-        again["train"]
-    )
-    expanded = nx.Graph(expand_cliques(data.graph, 3).edge_index.T.tolist())
+    split, graph = data.split, data.original.graphs.graphs[0]
+    parts = [*split.train_val(0), split.tuning(0), split.test]
+    assert [len(part) for part in parts] == [40, 500, 960, 100]
+    assert sorted(np.concatenate(parts)) == list(range(1600))
+    assert set(split.train_val(1)[0]) != set(parts[0]) == set(split.train_val(20)[0])
+    expanded = nx.Graph(expand_cliques(graph, 3).edge_index.T.tolist())
     assert set(expanded[1600 + 7]) == {7, 3200 + 7}
-    assert expanded.number_of_edges() == data.graph.num_edges // 2 + 3 * 1600
+    assert expanded.number_of_edges() == graph.num_edges // 2 + 3 * 1600
 
 
 @pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet", "gcn", "gat", "sage", "lanczos"])
 def test_restricting_to_some_nodes_changes_none_of_them(data, name):
-    model = cliques._blueprint(Grid(BASE).config([*BASE, f"model={name}"]), data).build().network.eval()
-    inputs, nodes = cliques._single(model.prepare(cliques.expanded(data, 3))), torch.tensor([5, 1700, 3, 3300])
+    setup = Setup(Grid(BASE).config([*BASE, f"model={name}", "experiment.k=3"]))
+    model, graph = setup.blueprint.build().network.eval(), setup.ladder.original.graphs.graphs[0]
+    inputs, nodes = model.prepare(Graphs.large(graph)).to(torch.device("cpu")), torch.tensor([5, 1700, 3, 3300])
+    torch.testing.assert_close(model(inputs)[1700], model(inputs)[3300])  # so one added copy can answer for all
     torch.testing.assert_close(model(model.restrict(inputs, nodes)), model(inputs)[nodes], atol=1e-4, rtol=1e-4)
 
 
 def test_early_stopping():
-    module = NodeClassifier(torch.nn.Linear(1, 1), None, None, Settings(patience=2))
-    epochs = [(50, 1.0), (60, 1.1), (55, 0.9), (60, 1.05), (58, 1.0)]
-    assert [module.observe(epoch, *scores) for epoch, scores in enumerate(epochs)] == [True] * 4 + [False]
-    assert module.best_rank == (60, -1.05)
+    record, epochs = Record([]), [(50, 1.0), (60, 1.1), (55, 0.9), (60, 1.05), (58, 1.0)]
+    assert [record.observe(epoch, *scores) for epoch, scores in enumerate(epochs)] == [True, True, False, True, False]
+    assert (record.rank, record.improved_at) == ((60, -1.05), 2)
 
 
 def test_every_model_learns(data, run):

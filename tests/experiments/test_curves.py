@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crossres.training.graph_level import Training
+from crossres.training.training import Training
 
 
 def ends(results, axis, metric):

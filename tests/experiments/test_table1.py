@@ -8,14 +8,15 @@ import pytest
 import torch
 from pandas.testing import assert_frame_equal
 
-from crossres.experiments import table1
+from crossres.experiments import protocol
 from crossres.experiments.grid import Grid
-from crossres.experiments.job import experiment_of
-from crossres.experiments.tasks import load_task
+from crossres.experiments.job import MODULES
+from crossres.experiments.ladders import load_ladder
+from crossres.experiments.trained import Setup
 from crossres.store import Store
-from crossres.training.batches import Budget
 from crossres.training.checkpoint import Checkpoint
-from crossres.training.stack import Stack
+from crossres.training.dense_store import Budget
+from crossres.training.task import Task
 
 CONFIGS = files("crossres.configs")
 
@@ -24,7 +25,7 @@ CONFIGS = files("crossres.configs")
 def test_every_experiment_composes(experiment):
     grid = Grid([f"experiment={experiment}"])
     for point in (grid.points[0], grid.points[-1]):
-        assert callable(experiment_of(grid.config(point)).plan)
+        assert grid.config(point)["experiment"]["name"] in MODULES
 
 
 def test_long_form_and_least_squares(run, small_file):
@@ -32,12 +33,10 @@ def test_long_form_and_least_squares(run, small_file):
     assert list(results) == ["dataset", "model", "variant", "train", "infer", "seed", "metric", "value", "unit"]
     assert len(results.query("metric == 'mae'")) == 8
     grid = Grid(["experiment=table1"])
-    setup = table1.Setup(
-        grid.config(["experiment=table1", "data=molecules", f"data.path={small_file}", "data.target=energy"])
-    )
-    molecules, y = setup.task.views["high"], setup.task.targets.numpy()
+    setup = Setup(grid.config(["experiment=table1", "data=molecules", f"data.path={small_file}", "data.target=energy"]))
+    molecules, y = setup.ladder.original.graphs, setup.ladder.original.targets.numpy()
     counts = np.c_[np.add.reduceat(molecules.counts, molecules.starts), np.ones(len(y))]
-    train, test = setup.split.known[setup.split.train_val(1)[0]], setup.split.test
+    train, test = setup.splits[0].train_val(1)[0], setup.splits[0].test
     expected = np.abs(counts[test] @ np.linalg.lstsq(counts[train], y[train])[0] - y[test]).mean()
     np.testing.assert_allclose(results.query("metric == 'mae' and seed == 1")["value"], expected)
 
@@ -52,7 +51,7 @@ def test_a_seed_trains_alike_alone_and_stacked(run, model):
 
 def test_splitting_a_stack_for_large_graphs_changes_nothing(run, monkeypatch):
     whole = run("model=gcn", "protocol=low", "seed=[0,1]", out="whole")
-    monkeypatch.setattr("crossres.training.batches.CPU", Budget(overhead=0, limit=13))
+    monkeypatch.setattr("crossres.training.dense_store.CPU", Budget(overhead=0, limit=13))
     assert_frame_equal(run("model=gcn", "protocol=low", "seed=[0,1]"), whole, rtol=1e-3)
 
 
@@ -61,7 +60,7 @@ def test_repeats_exactly_and_skips_what_is_finished(run, monkeypatch):
     assert_frame_equal(
         run("model=ltf_res", "protocol=high", "model.dropout=0.1", "seed=[0,1]", out="again"), first, check_exact=True
     )
-    monkeypatch.delattr(table1, "run")
+    monkeypatch.delattr(protocol, "_scores")
     assert_frame_equal(run("model=ltf_res", "protocol=high", "model.dropout=0.1", "seed=1,0"), first, check_exact=True)
 
 
@@ -79,27 +78,32 @@ def test_changed_data_is_never_taken_for_the_old(run, small_file, tmp_path):
     other.write_text(small_file.read_text().replace("energy=-", "energy=-1"))
     run("model=atom_counts", "protocol=low")
     results = run("model=atom_counts", "protocol=low", f"data.path={other}")
-    assert results["variant"].str.startswith("data.checksum=").all() and results["variant"].nunique() == 2
+    assert results["dataset"].str.startswith("small (data ").all() and results["dataset"].nunique() == 2
 
 
 @pytest.mark.parametrize(("train", "other"), [("high", "low"), ("low", "high")])
 def test_training_sees_neither_the_other_resolution_nor_the_test_set(quick, tmp_path, monkeypatch, train, other):
     config = Grid(quick).config([*quick, "model=ltf_sharp", f"protocol={train}"])
-    setup, task = table1.Setup(config), load_task(config["data"])
-    honest = Checkpoint.load(next(setup.checkpoints([0], tmp_path / "honest")))
-    seen, tested = task.views[train], torch.as_tensor(setup.split.test)
+    setup, ladder = Setup(config), load_ladder(config["data"])
+    honest = Checkpoint.load(next(next(setup.trainings())[0].checkpoints([0], tmp_path / "honest")))
+    seen, unseen, tested = ladder.levels[train].graphs, ladder.levels[other].graphs, setup.splits[0].test
     in_test = np.repeat(np.isin(np.arange(len(seen.sizes)), tested), seen.sizes)
-    views = {train: replace(seen, positions=np.where(in_test[:, None], np.nan, seen.positions)), other: None}
-    poisoned = replace(task, views=views, targets=task.targets.index_fill(0, tested, torch.nan))
-    monkeypatch.setattr("crossres.experiments.trained.load_task", lambda data: poisoned)
-    blind = Checkpoint.load(next(table1.Setup(config).checkpoints([0], tmp_path / "blind")))
+    views = {
+        train: replace(seen, positions=np.where(in_test[:, None], np.nan, seen.positions)),
+        other: replace(unseen, positions=1.5 * unseen.positions),
+    }
+    targets = ladder.original.targets.index_fill(0, torch.as_tensor(tested), torch.nan)
+    levels = {name: replace(level, graphs=views[name], targets=targets) for name, level in ladder.levels.items()}
+    monkeypatch.setattr("crossres.experiments.arrangement.load_ladder", lambda data: replace(ladder, levels=levels))
+    blind = Checkpoint.load(next(next(Setup(config).trainings())[0].checkpoints([0], tmp_path / "blind")))
     torch.testing.assert_close(blind.state, honest.state, rtol=0, atol=0)
+    assert blind.trials[other] != honest.trials[other]
 
 
 def test_a_diverged_seed_is_named_and_harms_no_other(run, monkeypatch, capsys):
     arguments = ["model=ltf_sharp", "protocol=low", "seed=[0,1,2]"]
     healthy = run(*arguments, out="healthy")
-    monkeypatch.setattr(Stack, "on_train_start", lambda stack: stack.values[0].data[1].fill_(torch.nan))
+    monkeypatch.setattr(Task, "on_train_start", lambda task: task.stack.values[0].data[1].fill_(torch.nan))
     results = run(*arguments)
     assert_frame_equal(results.query("seed != 1"), healthy.query("seed != 1"), check_exact=True)
     assert results.query("seed == 1")["value"].isna().all()
@@ -149,9 +153,9 @@ def test_mistakes_fail_before_any_training(run, tmp_path, capsys, override, mess
 def test_low_resolution_files_train(run, small_file, tmp_path, capsys):
     import ase.io
 
-    low = load_task({"kind": "molecules", "path": str(small_file), "target": "energy", "name": "", "unit": ""})
-    molecules, frames = low.views["low"], []
-    for start, size, energy in zip(molecules.starts, molecules.sizes, low.targets[:, 0].tolist(), strict=True):
+    low = load_ladder({"kind": "molecules", "path": str(small_file), "target": "energy", "name": "", "unit": ""})
+    molecules, frames = low.levels["low"].graphs, []
+    for start, size, energy in zip(molecules.starts, molecules.sizes, low.original.targets[:, 0].tolist(), strict=True):
         counts, positions = molecules.counts[start : start + size], molecules.positions[start : start + size]
         frames.append(ase.Atoms(counts[:, 1:] @ molecules.elements[1:], positions * ase.units.Bohr, info={"y": energy}))
         frames[-1].new_array("n_hydrogens", counts[:, 0].astype(int))

@@ -8,10 +8,12 @@ import torch
 from numpy.linalg import inv, matrix_power
 from scipy.integrate import quad
 from scipy.linalg import expm
+from torch_geometric.data import Data
 
-from crossres.nn import Graphs, LTFExp, LTFRes, baselines
+from crossres.filters import heat_basis, resolvent_basis
+from crossres.nn import Graphs, LTFConv, LTFExp, LTFRes, baselines
 from crossres.nn.mpnn import MPNN
-from crossres.nn.sparse import SparseMatrix, dropout
+from crossres.nn.sparse import dropout
 
 SIZES = {"in_channels": 4, "out_channels": 1, "hidden_channels": 6}
 
@@ -33,9 +35,9 @@ class Case:
         graphs = self.graphs()
         np.testing.assert_allclose(array(model.embed(model.prepare(graphs))[0]), expected, atol=1e-6)
         if sparse:
-            inputs = model.prepare(Graphs.large(graphs.to_pyg()[0]))
-            inputs |= {name: value.float() for name, value in inputs.items() if torch.is_tensor(value)}
-            inputs["x"] = SparseMatrix.from_coo(inputs["x"].to_sparse())
+            edges, x = graphs.adjacency[0].T.to_sparse(), graphs.x[0].to_sparse()
+            graph = Data(x, edges.indices(), edge_weight=edges.values(), node_weight=graphs.node_weight[0])
+            inputs = model.prepare(Graphs.large(graph)).to(torch.device("cpu"))
             np.testing.assert_allclose(array(model.float().embed(inputs)), expected, atol=2e-4, rtol=1e-4)
 
 
@@ -70,6 +72,21 @@ def test_ltf(directed):
     for network, operators in [(LTFRes, [R, R @ R]), (LTFExp, [expm(-c.L), expm(-2 * c.L)])]:
         model = build(network)
         c.check(model, c.mu @ np.abs(layers(model, operators, c.X)))
+
+
+@pytest.mark.parametrize("stiffness", [1, 1e4, 1e9])
+@pytest.mark.parametrize(("network", "basis"), [(LTFRes, resolvent_basis(1, [1, 2])), (LTFExp, heat_basis([1, 2]))])
+def test_the_pipelines_models_agree_with_the_librarys_layer(network, basis, stiffness):
+    c, model, conv = Case(), build(network), LTFConv(4, 6, basis).double()
+    c.A[:8, :8] *= stiffness
+    conv.load_state_dict(conv.state_dict() | model.convs[0].state_dict())
+    graphs = c.graphs()
+    edges = graphs.adjacency[0].T.to_sparse()
+    graph = Data(graphs.x[0], edges.indices(), edge_weight=edges.values(), node_weight=graphs.node_weight[0])
+    expected = conv(graph.x, graph.edge_index, graph.edge_weight, graph.node_weight)
+    for each in (graphs, Graphs.large(graph)):
+        found = model.convs[0](each.x, model.operators(each)).reshape(expected.shape)
+        torch.testing.assert_close(found, expected, atol=1e-6, rtol=0)
 
 
 def test_bernnet():

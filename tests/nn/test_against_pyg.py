@@ -15,7 +15,8 @@ def graph(request, molecules):
         graph = molecules.pyg(np.array([5 if request.param == "molecule" else 0]))[0]
     else:  # node 8 is isolated
         weights = (torch.rand(9, 9) * (torch.rand(9, 9) < 0.5)).triu(1).index_fill(1, torch.tensor(8), 0)
-        graph = Graphs(torch.ones(1, 9, 4), (weights + weights.T)[None], torch.ones(1, 9)).to_pyg()[0]
+        edges = (weights + weights.T).to_sparse()
+        graph = Data(torch.ones(9, 4), edges.indices(), edge_weight=edges.values())
     graph.x = torch.randn(graph.num_nodes, 4)
     return graph
 
@@ -27,7 +28,7 @@ def randomised(model):
 
 
 def prepared(model, graph):
-    return {name: value.float() for name, value in model.prepare(Graphs.batch([graph])).items()}
+    return model.prepare(Graphs.batch([graph])).to(torch.device("cpu"))
 
 
 def load(layer, **values):
@@ -93,9 +94,8 @@ def test_layer_and_gradient(network, oracle, graph):
         graph.edge_weight = torch.ones_like(graph.edge_weight)
     x = graph.x.clone().requires_grad_()
     expected = oracle(model.convs[0])(x, graph.edge_index, graph.edge_weight)
-    outputs = [model.convs[0](x[None], prepared(model, graph)["operators"])[0]]
-    if network != "GATv2":
-        outputs.append(model.convs[0](x, model.operators(Graphs.large(graph))))
+    outputs = [model.convs[0](x[None], prepared(model, graph).operators)[0]]
+    outputs.append(model.convs[0](x, model.operators(Graphs.large(graph))))
     gradient = torch.autograd.grad(expected.square().sum(), x)
     for out in outputs:
         torch.testing.assert_close(out, expected, atol=1e-4, rtol=1e-4)

@@ -3,6 +3,7 @@ import pytest
 import torch
 from sklearn.kernel_ridge import KernelRidge
 
+from crossres.nn.closed_form import Descriptors
 from crossres.nn.fgsd_ridge import FGSDRidge
 from crossres.nn.graphs import Graphs
 
@@ -18,7 +19,7 @@ def molecule(counts, positions):
 
 
 def descriptor(graphs, operator):
-    return FGSDRidge(ELEMENTS, 3, 1, operator).prepare(graphs)["histogram"][0]
+    return FGSDRidge(ELEMENTS, 3, 1, operator).prepare(graphs).values[0]
 
 
 def formaldehyde(reach, stretch=1.0):
@@ -62,10 +63,10 @@ def test_the_fit_is_kernel_ridge_regression_with_the_best_validation_error():
     x = np.random.default_rng(0).normal(size=(62, 4))
     y = np.sin(x[:, :1]) + x[:, 1:2] ** 2
     model = FGSDRidge(ELEMENTS, 3, 1, num_bins=4, widths=[0.1, 1, 3], ridges=[1e-3, 10])
-    train, val = ({"histogram": torch.from_numpy(part)} for part in (x[:42], x[42:]))
+    train, val = torch.from_numpy(x[:42]), torch.from_numpy(x[42:])
     model.fit(train, torch.from_numpy(y[:42]), val, torch.from_numpy(y[42:]))
 
-    scale, mean = np.median(torch.pdist(train["histogram"])), y[:42].mean()
+    scale, mean = np.median(torch.pdist(train)), y[:42].mean()
     oracles = [
         KernelRidge(ridge, kernel="rbf", gamma=0.5 / (scale * width) ** 2).fit(x[:42], y[:42] - mean)
         for width in model.widths
@@ -74,12 +75,12 @@ def test_the_fit_is_kernel_ridge_regression_with_the_best_validation_error():
     best = min((oracle.predict(x[42:]) + mean for oracle in oracles), key=lambda p: np.abs(p - y[42:]).mean())
     restored = FGSDRidge(ELEMENTS, 3, 1, num_bins=4)
     restored.load_state_dict(model.state_dict())
-    np.testing.assert_allclose(restored(val), best, atol=1e-6)
+    np.testing.assert_allclose(restored(Descriptors(val)), best, atol=1e-6)
 
 
 def test_added_counts_explain_what_the_histogram_cannot():
-    counts = torch.from_numpy(np.random.default_rng(0).normal(size=(20, 4)))
-    inputs, y = {"histogram": torch.ones(20, 4).double(), "counts": counts}, 3 * counts[:, :1]
+    counts = torch.from_numpy(np.random.default_rng(0).normal(size=(20, 3)))
+    inputs, y = torch.cat([torch.ones(20, 4), counts], 1), 3 * counts[:, :1]
     model = FGSDRidge(ELEMENTS, 3, 1, num_bins=4, add_counts=True)
     model.fit(inputs, y, inputs, y)
-    np.testing.assert_allclose(model(inputs), y, atol=1e-8)
+    np.testing.assert_allclose(model(Descriptors(inputs)), y, atol=1e-8)

@@ -8,9 +8,12 @@ import pytest
 import torch
 
 from crossres.datasets.molecules import Molecules
+from crossres.experiments import family
 from crossres.experiments.grid import Grid
 from crossres.nn.closed_form import ClosedForm
 from crossres.training.checkpoint import Blueprint
+from crossres.training.dense_store import DenseStore
+from crossres.training.predictor import Predictor
 
 MODELS = sorted(path.name.removesuffix(".yaml") for path in (files("crossres.configs") / "model").glob("*.yaml"))
 CPU = torch.device("cpu")
@@ -22,7 +25,10 @@ def build(name, molecules):
     predictor = Blueprint(config, molecules.num_features, 1, molecules.elements.tolist()).build()
     if isinstance(predictor.network, ClosedForm):
         index = np.arange(len(molecules.sizes))
-        fitted = predictor.batches(molecules, index, CPU).per_graph(index), torch.randn(len(index), 1).double()
+        fitted = (
+            DenseStore(predictor.network, molecules, index, CPU).take(index).values,
+            torch.randn(len(index), 1).double(),
+        )
         predictor.network.fit(*fitted, *fitted)
     else:  # non-zero biases give the padding features
         for parameter in predictor.parameters():
@@ -31,7 +37,8 @@ def build(name, molecules):
 
 
 def outputs(predictor, molecules, index, device=CPU, embed=False):
-    return predictor.to(device).infer(predictor.batches(molecules, index, device), np.arange(len(index)), embed)
+    output = Predictor.embed if embed else Predictor.predict
+    return family.outputs([predictor.to(device)], molecules, index, output)[0]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -39,7 +46,7 @@ def test_batching_padding_and_node_order_change_nothing(name, molecules):
     predictor, index = build(name, molecules), np.array([5, 0, 6, 3, 1, 4, 2])
     singly = torch.cat([outputs(predictor, molecules, index[[i]]) for i in range(len(index))])
     assert singly.isfinite().all() and singly.std() > 0
-    padded = predictor(predictor.batches(molecules, index, CPU).take(np.arange(len(index))))
+    padded = predictor.network(DenseStore(predictor.network, molecules, index, CPU).take(index)).double()
     torch.testing.assert_close(padded, singly, atol=1e-4, rtol=1e-4)
     rng = np.random.default_rng(0)
     order = np.concatenate([s + rng.permutation(n) for s, n in zip(molecules.starts, molecules.sizes, strict=True)])
@@ -63,7 +70,7 @@ def test_sharp_transfers_at_rest_without_coarsening(molecules):
     """It is given only ``(X, A, mu)``, keeps every node, and still tells a stretched molecule from the original."""
     predictor, index = build("ltf_sharp", molecules), np.array([5])
     inputs = predictor.network.prepare(molecules.dense(index))
-    assert inputs["operators"].shape[-1] == inputs["x"].shape[-2] == molecules.sizes[5]
+    assert inputs.operators.shape[-1] == inputs.x.shape[-2] == molecules.sizes[5]
     stretched = replace(molecules, positions=1.02 * molecules.positions)
     fine, coarse, other = (
         outputs(predictor, view, index, embed=True) for view in (molecules, molecules.merge_hydrogens(), stretched)

@@ -76,7 +76,7 @@ def _with_attributes(graphs: Sequence[Data], structure: Arrays) -> GraphList:
         "edge_weight": coarse["edge_weight"].split(edges),
         "node_weight": coarse["node_weight"].split(sizes),
     }
-    for name in (name for name in first.keys() if name not in STRUCTURE and "index" not in name and name != "face"):
+    for name in (name for name in first.to_dict() if name not in STRUCTURE and "index" not in name and name != "face"):
         values = [graph[name] for graph in graphs]
         lengths = [len(value) if isinstance(value, Tensor) and value.ndim else -1 for value in values]
         if "edge" in name and lengths == [len(graph.edge_weight) for graph in graphs]:

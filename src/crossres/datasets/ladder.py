@@ -52,10 +52,13 @@ class Level:
 
     def merged(self, graphs: GraphSet, cluster: np.ndarray) -> Self:
         """The same targets on coarser graphs. ``cluster`` gives, node after node, the coarse node within its graph."""
-        if self.node is None:
-            return replace(self, graphs=graphs)
+        return replace(self, graphs=graphs, node=None if self.node is None else cluster[self.nodes_overall])
+
+    @property
+    def nodes_overall(self) -> np.ndarray:
+        """``node``, counted through all the graphs."""
         starts = np.cumsum(self.graphs.sizes) - self.graphs.sizes
-        return replace(self, graphs=graphs, node=cluster[self.node + (0 if self.single else starts[self.item])])
+        return np.asarray(self.node) + (0 if self.single else starts[self.item])
 
 
 @dataclass(frozen=True)

@@ -149,7 +149,7 @@ def _refined(high: Level, graphs: GraphList, parent: np.ndarray, own: Level | No
     """Each node takes its parent's side of the split and, unless it has its ``own``, its parent's target."""
     starts, fine_starts = (np.cumsum(each.sizes) - each.sizes for each in (high.graphs, graphs))
     target_at = np.full(high.graphs.sizes.sum(), -1)
-    target_at[high.node + (0 if high.single else starts[high.item])] = np.arange(len(high.item))
+    target_at[high.nodes_overall] = np.arange(len(high.item))
     owner = np.repeat(np.arange(len(graphs.sizes)), graphs.sizes)
     nodes = np.arange(len(owner)) if own is None or own.node is None else own.node
     inherited = target_at[parent + starts[owner]][nodes]

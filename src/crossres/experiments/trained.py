@@ -56,7 +56,7 @@ class Setup:
         network = self.blueprint.build().network
         for level in ladder.levels.values():
             check_fit(network, model["name"], level.graphs)
-        self.family, self.code = network.family, settings["code"]
+        self.family, self.code = network.family, code_digest(model)
         self.fits_scale = bool(config["experiment"].get("fit_scale")) and network.family == "ltf"
         training = original.graphs.sizes[original.graphs_of(self.splits[0].train_val(0)[0])]
         self.trainer = Settings.suited(

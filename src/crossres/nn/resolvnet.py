@@ -1,7 +1,7 @@
 """ResolvNet (Koke et al. 2024, appendix L.2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -23,7 +23,7 @@ MAX_ENTRIES = 2**27  # of a filter's matrix that is worth keeping
 class RowInputs(NetworkInputs):
     """``matrices`` takes the rows of the feature table to each filter's output. ``None`` is the identity filter."""
 
-    matrices: list[Tensor | None]
+    matrices: list[Tensor | None] = field(default_factory=list)
 
 
 class ResolvNet(LTFNetwork):

@@ -128,7 +128,8 @@ class LadderDataModule(pl.LightningDataModule):
 
     def shrink(self, levels: Sequence[str]) -> bool:
         """Make smaller batches from now on, if that is possible."""
-        return not self.single and all([self.prepared(name).graphs.shrink() for name in levels])
+        shrunk = [self.prepared(name).graphs.shrink() for name in levels]
+        return all(shrunk) and not self.single
 
     def teardown(self, stage: str) -> None:
         """Lightning's reference cycles would keep the data alive long after training."""

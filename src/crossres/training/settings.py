@@ -54,7 +54,9 @@ class Settings:
             raise ValueError(f"there is no setting trainer.{unknown[0]}; choose from {', '.join(known)}")
         values = dict(given)
         if values.get("batch_size", 1) is None:  # a graph with targets on its nodes is many examples already
-            values["batch_size"] = int(np.clip(min(graphs / 8, 4096 * graphs / nodes if per_node else 128), 1, None))
+            values["batch_size"] = int(
+                np.clip(graphs / 8, *((1, max(1, 4096 * graphs / nodes)) if per_node else (8, 128)))
+            )
         check_count("trainer.batch_size", batch_size := values.get("batch_size", cls.batch_size))
         if values.get("max_epochs", 1) is None:
             steps = math.ceil(graphs / batch_size)

@@ -99,7 +99,7 @@ class Training:
     def _together(self) -> bool:
         """Whether seeds gain from running under ``vmap``, which takes dense batches."""
         level = self.ladder.levels[self._trained[0]]
-        return self._model.stackable and not level.single and held_densely(self._model, level.graphs).any()
+        return self._model.stackable and not level.single and any(held_densely(self._model, level.graphs))
 
     def _stacks(self, missing: list[int], claimed: Sequence[int], folder: Path) -> Iterator[list[int]]:
         """Interrupted stacks carry on as they were, so that even the rounding repeats; other seeds form new ones."""
@@ -208,7 +208,8 @@ class Training:
         """The epochs between two looks at every level. Training on a node costs three times as much as a look."""
 
         def nodes(names: Sequence[str], items: np.ndarray) -> int:
-            return sum(level.graphs.sizes[level.graphs_of(items)].sum() for level in map(self.ladder.levels.get, names))
+            levels = [self.ladder.levels[name] for name in names]
+            return sum(level.graphs.sizes[level.graphs_of(items)].sum() for level in levels)
 
         every = nodes(list(self.ladder.levels), probes) / (3 * WATCH_SHARE * nodes(self.stages[0].levels, train))
         return max(1, min(math.ceil(every), self.settings.max_epochs // 4))

@@ -60,7 +60,8 @@ class LanczosNet(GCN):
             values, vectors = F.pad(values, spare), F.pad(vectors, spare)
         powers = values.unsqueeze(-1) ** torch.tensor(POWERS)
         powers = powers.where(powers.abs() > 1e-12, 0)  # subnormal floats are slow
-        return SpectralInputs(**super().prepare(graphs).tensors(), vectors=vectors.unsqueeze(-2), powers=powers)
+        inputs = super().prepare(graphs)
+        return SpectralInputs(inputs.x, inputs.mass, inputs.operators, vectors=vectors.unsqueeze(-2), powers=powers)
 
     def propagate(self, depth: int, x: Tensor, inputs: NetworkInputs) -> Tensor:
         return self.convs[depth](x, inputs)

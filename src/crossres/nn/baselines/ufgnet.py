@@ -37,7 +37,8 @@ class UFGNet(GCN):
 
         low = level(np.cos, 0.5)
         bands = bank(level(np.cos, 1) @ low, level(np.sin, 0.5), level(np.sin, 1) @ low)
-        return BandInputs(**super().prepare(graphs).tensors(), bands=bands)
+        inputs = super().prepare(graphs)
+        return BandInputs(inputs.x, inputs.mass, inputs.operators, bands)
 
     def restrict(self, inputs: Any, nodes: Tensor) -> NetworkInputs:
         bands, read = receptive_field(inputs.bands, nodes)
