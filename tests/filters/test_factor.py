@@ -8,7 +8,7 @@ from crossres.filters.factor import SparseFactors
 
 
 @pytest.mark.parametrize("kind", ["undirected", "in", "out"])
-@pytest.mark.parametrize("columns", [2, 16, 35])
+@pytest.mark.parametrize("columns", [2, 16, 70])
 @pytest.mark.parametrize(("dtype", "tol"), [(torch.float64, 1e-12), (torch.float32, 1e-4)])
 def test_substitution_equals_scipy(Graph, kind, columns, dtype, tol):
     matrix = Graph.random(200, 10.0, kind).laplacian()._engine.system.shifted(0.5)

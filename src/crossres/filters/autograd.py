@@ -3,17 +3,45 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from crossres.filters.system import System
 
-# Under torch.func every new tensor is wrapped, and could be neither read by SciPy nor kept for later.
-outside_transforms = torch._C._DisableFuncTorch
-BLOCK = 2**20  # entries that are filtered at once, in multiples of 16 columns: the work then stays in the cache
+T = TypeVar("T")
+BLOCK = 2**20  # entries that are filtered at once, in multiples of 32 columns: the work then stays in the cache
 FEATURES_ONLY = "create_graph and torch.func cover features, not weights, shift or time"
+
+
+def untransformed(job: Callable[..., T], *tensors: Tensor) -> T:
+    """``job(*tensors)`` on plain tensors. Under ``torch.func`` they are wrapped, so neither read by SciPy nor kept."""
+    results, tracking = [], torch.is_grad_enabled()
+
+    def run(*plain: Tensor) -> None:
+        with torch.set_grad_enabled(tracking):
+            results.append(job(*plain))
+
+    _Untransformed.apply(run, *tensors)
+    return results[0]
+
+
+class _Untransformed(torch.autograd.Function):
+    """Transforms step aside for a function's forward pass."""
+
+    @staticmethod
+    def forward(*inputs: Any) -> tuple[()]:
+        inputs[0](*inputs[1:])
+        return ()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """Nothing is differentiated."""
+
+    @staticmethod
+    def vmap(*_: Any) -> Any:
+        raise NotImplementedError(FEATURES_ONLY)
 
 
 class Plan(Protocol):
@@ -47,16 +75,17 @@ class Inverse:
 
 
 class Filtered(torch.autograd.Function):
-    """Takes ``x, entries, parameters, plan, adjoint``, and gives ``plan.apply(x)``.
+    """Takes ``x, entries, parameters, plan, adjoint``, and gives ``plan().apply(x)``.
 
-    ``entries`` and ``parameters`` are there only to receive their gradients. ``adjoint()`` is the adjoint's plan.
+    ``entries`` and ``parameters`` are there only to receive their gradients. The plans are functions that prepare
+    them at their first call, which is thus made outside any transform.
     """
 
     @staticmethod
     def forward(*inputs: Any) -> Tensor:  # torch inspects the signature in every call, at a cost for each name
-        x, _, _, plan, _ = inputs
+        x, plan = inputs[0], inputs[3]()
         with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
-            width = 16 * max(1, BLOCK // (16 * len(x)))
+            width = 32 * max(1, BLOCK // (32 * len(x)))
             if x.shape[1] <= width:
                 return plan.apply(x.detach().contiguous())
             return torch.cat([plan.apply(part.contiguous()) for part in x.detach().split(width, 1)], 1)
@@ -72,16 +101,16 @@ class Filtered(torch.autograd.Function):
     def backward(ctx: Any, grad_y: Tensor | None) -> tuple[Tensor | None, ...]:
         if grad_y is None:
             return (None,) * 5
-        plan, adjoint = ctx.plan, ctx.adjoint()
+        plan = ctx.plan()
         weigh = plan.system.weigh  # the transpose of f(L) is M f(L*) M^-1
-        grad_x = weigh(Filtered.apply(weigh(grad_y, -1), None, None, adjoint, lambda: plan))
+        grad_x = weigh(Filtered.apply(weigh(grad_y, -1), None, None, ctx.adjoint, ctx.plan))
         _, entries, parameters, _, _ = ctx.needs_input_grad
         if not (entries or parameters):
             return grad_x, None, None, None, None
         if torch.is_grad_enabled():
             raise NotImplementedError(FEATURES_ONLY)
         tensors = (tensor.contiguous() for tensor in (*ctx.saved_tensors, grad_y, grad_x))
-        grad_entries, grad_parameters = plan.sensitivities(adjoint, *tensors, entries)
+        grad_entries, grad_parameters = plan.sensitivities(ctx.adjoint(), *tensors, entries)
         return grad_x, grad_entries, grad_parameters if parameters else None, None, None
 
     @staticmethod

@@ -150,7 +150,7 @@ def _tensors(value: object) -> Iterator[Tensor]:
         yield value
     elif isinstance(value, torch.nn.Module):
         yield from (*value.parameters(), *value.buffers())
-    elif isinstance(value, Filter | dict):
+    elif isinstance(value, Filter | dict) and type(value) not in (Heat, Resolvent):  # these two go to the points
         yield from _tensors(list((value if isinstance(value, dict) else vars(value)).values()))
     elif isinstance(value, list | tuple):
         for member in value:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, TypeGuard
 
 import torch
 from torch import Tensor
 
-from crossres.filters.autograd import Filtered, Inverse, Plan, outside_transforms
-from crossres.filters.bases import Filter, Heat, Resolvent, number, sample
+from crossres.filters.autograd import FEATURES_ONLY, Filtered, Inverse, Plan, untransformed
+from crossres.filters.bases import Filter, Heat, Resolvent, check_no_tangent, number, sample
 from crossres.filters.expansion import Expansion, expand, expand_in_resolvent
 from crossres.filters.series import Series
 from crossres.filters.solver import DirectSolver, IterativeSolver, Solver
@@ -56,8 +56,9 @@ class Engine:
             for _ in range(f.power):
                 x = self._run(lambda engine: engine._inverse(shift, tol), x, entries, tracked)
             return x if f.power else x.clone()
-        with outside_transforms():
-            expansion = self._expansion(f, x.dtype, weights is not None)
+        value = sample(f, torch.ones(1, dtype=torch.float64))
+        check_no_tangent(value, "a filter's parameters")
+        expansion = untransformed(partial(self._checked_expansion, f, x.dtype, weights, value.requires_grad), value)
         if expansion is not None:
             return self._run(lambda engine: engine._series(expansion), x, entries, expansion.coefficients)
         assert isinstance(f, Heat)
@@ -68,7 +69,7 @@ class Engine:
         if isinstance(f, Resolvent):
             polynomial = self._resolvent_polynomial(number(f.shift), self._resolvent_tolerance(f, dtype))
             return "polynomial" if polynomial else self._method
-        expansion = self._expansion(f, dtype, False)
+        expansion = self._expansion(f, dtype, sample(f, torch.ones(1, dtype=torch.float64)).requires_grad)
         return "dense" if expansion is None else "polynomial" if expansion.shift is None else self._method
 
     def _run(
@@ -78,13 +79,8 @@ class Engine:
         entries: Tensor | None,
         parameters: Tensor | None,
     ) -> Tensor:
-        with outside_transforms():
-            plan = prepare(self)
-
-        def adjoint() -> Plan:
-            with outside_transforms():
-                return plan if self.system.symmetric else prepare(self.adjoint)
-
+        plan = cache(lambda: prepare(self))
+        adjoint = plan if self.system.symmetric else cache(lambda: prepare(self.adjoint))
         return Filtered.apply(x, entries, parameters, plan, adjoint)
 
     @cached_property
@@ -144,10 +140,17 @@ class Engine:
     def _series(self, expansion: Expansion) -> Series:
         return Series(self.system, expansion, None if expansion.shift is None else self._solver(expansion.shift))
 
-    def _expansion(self, f: Filter, dtype: torch.dtype, weights: bool) -> Expansion | None:
+    def _checked_expansion(
+        self, f: Filter, dtype: torch.dtype, weights: object, learned: bool, value: Tensor
+    ) -> Expansion | None:
+        if learned and not value.requires_grad:  # only a transform was tracking it
+            raise NotImplementedError(FEATURES_ONLY)
+        return self._expansion(f, dtype, weights is not None or value.requires_grad)
+
+    def _expansion(self, f: Filter, dtype: torch.dtype, tracked: bool) -> Expansion | None:
         """``None`` stands for scaling and squaring."""
         tol = 0.4 * self._tolerance(dtype)
-        if weights or sample(f, torch.ones(1, dtype=torch.float64)).requires_grad:
+        if tracked:
             tol = max(tol / 100, min(tol, 1e-11))  # a series converges faster than its derivative
         if type(f) is Heat and not isinstance(f.t, Tensor):  # other filters may change between calls
             return self.expansions.fetch((f, tol), lambda: self._search(f, tol))
@@ -186,12 +189,12 @@ class Engine:
         system, tracked = self.system, _is_tracked(f.t)
 
         def build() -> list[Tensor]:
-            with torch.inference_mode(False), outside_transforms():  # the blocks may later take part in training
+            with torch.inference_mode(False):  # the blocks may later take part in training
                 fixed = torch.from_numpy(system.values / system.mass[system.rows]), torch.from_numpy(system.mass)
                 t = torch.as_tensor(f.t if tracked else number(f.t), dtype=torch.float64, device="cpu")
                 return self._blocks.exponentials(t.reshape(()), *(weights or fixed))
 
-        blocks = build() if weights or tracked else self.exponentials.fetch(number(f.t), build)
+        blocks = build() if weights or tracked else self.exponentials.fetch(number(f.t), lambda: untransformed(build))
         return self._blocks.multiply(blocks, x)
 
 

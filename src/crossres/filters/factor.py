@@ -57,7 +57,7 @@ def _strict(factor: sp.csc_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     factor.setdiag(0)
     factor.data[np.abs(factor.data) < NEGLIGIBLE] = 0
     factor.eliminate_zeros()
-    return factor.indptr.astype(np.int64), factor.indices, factor.data
+    return factor.indptr.astype(np.int64), factor.indices.view(np.uint32), factor.data
 
 
 def _single(starts: np.ndarray, columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossres.filters.autograd import outside_transforms
+from crossres.filters.autograd import untransformed
 from crossres.filters.bases import check_no_tangent
 
 
@@ -20,8 +20,7 @@ def checked_index(
         raise ValueError(f"{name} must have shape (2, E), got {tuple(index.shape)}")
     if index.numel() and (index.is_floating_point() or index.is_complex() or index.dtype == torch.bool):
         raise ValueError(f"{name} must hold integers, got {index.dtype}")
-    with outside_transforms():
-        array = index.cpu().numpy().astype(np.int64, copy=False)
+    array = untransformed(_array, index.cpu()).astype(np.int64, copy=False)
     needed = int(array.max(initial=-1)) + 1
     if num_nodes is None:
         num_nodes = node_weight.numel() if isinstance(node_weight, Tensor) else needed
@@ -43,8 +42,7 @@ def checked_values(values: Tensor | None, count: int, name: str, sign: str | Non
     if values.shape != (count,):
         raise ValueError(f"{name} must have shape ({count},), got {tuple(values.shape)}")
     check_no_tangent(values, name)
-    with outside_transforms():
-        array = values.detach().cpu().double().numpy().copy()
+    array = untransformed(_array, values.detach().cpu().double()).copy()
     faults = {"NaN": np.isnan(array), "infinite": np.isinf(array)}
     if sign is not None:
         faults |= {"negative": array < 0, "zero": (array == 0) & (sign == "positive")}
@@ -53,3 +51,7 @@ def checked_values(values: Tensor | None, count: int, name: str, sign: str | Non
             wanted = f"finite and {sign}" if sign else "finite"
             raise ValueError(f"{name} must be {wanted}, but {name}[{where.argmax()}] is {fault}")
     return array
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy()  # PyG's EdgeIndex has a method of its own
