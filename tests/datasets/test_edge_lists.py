@@ -1,3 +1,7 @@
+import gzip
+
+import networkx as nx
+import numpy as np
 import pytest
 
 from crossres.datasets.edge_lists import read_clusters, read_edges, read_node_weights
@@ -30,6 +34,22 @@ def test_ways_of_saving_one_graph(write, text):
     assert read_edges(write(text), directed=True) == EDGES
 
 
+@pytest.mark.parametrize("data", [True, False, ["weight"]])
+@pytest.mark.parametrize(("name", "nodes"), [("graph.edgelist", "abc"), ("graph.txt.gz", (5, 0, 12))])
+def test_what_networkx_writes(tmp_path, data, name, nodes):
+    graph = nx.DiGraph()
+    graph.add_weighted_edges_from([(nodes[0], nodes[1], np.float64(2.5)), (nodes[2], nodes[1], 3)])
+    nx.write_edgelist(graph, tmp_path / name, data=data)
+    expected = {(str(u), str(v)): weight if data else 1 for u, v, weight in graph.edges(data="weight")}
+    assert read_edges(tmp_path / name, directed=True) == expected
+
+
+def test_what_snap_publishes(tmp_path):
+    text = "# Directed graph: web.txt\r\n# Nodes: 3 Edges: 2\r\n# FromNodeId\tToNodeId\r\n30\t7\r\n7\t4\r\n"
+    (tmp_path / "web.txt.gz").write_bytes(gzip.compress(text.encode()))
+    assert read_edges(tmp_path / "web.txt.gz", directed=True) == {("30", "7"): 1, ("7", "4"): 1}
+
+
 def test_names_are_any_text(write):
     path = write('source,target\n"Zürich,\xa0HB",#tag\n#tag,1.0\n')
     assert read_edges(path, directed=True) == {("Zürich, HB", "#tag"): 1, ("#tag", "1.0"): 1}
@@ -47,6 +67,10 @@ def test_an_undirected_edge_may_be_listed_once_or_both_ways(write):
         ("", "it is empty"),
         ("a,b,1\nb,c,2\n", "needs a header line .* 'a,b,1'"),
         ("source,target\n", "no rows"),
+        ("0 1\n1 2 3\n", "line 2: every row needs"),
+        ("0 1 1082040961\n1 2 1082155839\n", "line 1: the third column looks like times"),
+        ("3 2\n0 1\n1 2\n", "line 1: this row looks like the numbers of nodes and edges"),
+        ("0 1 {'cost': 2}\n", r"line 1: the edge has no 'weight', but has \['cost'\]"),
         ("source,target,strength\na,b,3\n", r"no column 'weight', but has \['strength'\]"),
         ("source,from,target\na,b,c\n", "could each be 'source'"),
         ("source,target,weight\n\na,b,-1\n", "line 3: the weight -1 is negative"),

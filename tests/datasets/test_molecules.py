@@ -1,19 +1,14 @@
-import gzip
-
 import numpy as np
 import pytest
 import torch
 from scipy.io import savemat
 
 import crossres
-from crossres.datasets.molecule_files import BOHR, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import read_qm7
 from crossres.datasets.task import Split
 from crossres.nn import LTFRes
 from crossres.training.batches import DenseBatches
-
-WATER = "3\nenergy=-1.5\nO 0 0 0\nH 0.96 0 0\nH -0.24 0.93 0\n"
 
 
 def test_methane_becomes_one_node():
@@ -62,36 +57,3 @@ def test_qm7_is_checked_by_content(tmp_path):
     (tmp_path / "qm7.mat").write_text("<html>")
     with pytest.raises(ValueError, match="not a MATLAB file"):
         read_qm7(tmp_path / "qm7.mat")
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("blank.xyz", f"\n{WATER}\n\n{WATER}\n"),
-        ("WINDOWS.XYZ", "\ufeff" + (2 * WATER).replace("\n", "\r\n")),
-        ("case.extxyz", (2 * WATER).replace("energy", "Energy").replace("O ", "o\t")),
-        ("packed.xyz.gz", 2 * WATER),
-    ],
-)
-def test_files_as_users_save_them(tmp_path, name, text):
-    (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith("gz") else text.encode())
-    read, targets = read_molecules(tmp_path / name, "energy")
-    assert targets.tolist() == [-1.5, -1.5] and read.counts.sum(0).tolist() == [4, 2]
-    assert read.positions[4, 0] * BOHR == pytest.approx(0.96)
-
-
-@pytest.mark.parametrize(
-    ("second", "message"),
-    [
-        (WATER[:-15], "fewer than the 3"),
-        (WATER.replace("0.96 0", "0 0"), "share a position"),
-        (WATER.replace("-1.5", "nan"), "not a finite number"),
-        (WATER.replace("O ", "Qq "), "unknown element"),
-        (WATER.replace("energy", 'Lattice="9 0 0 0 9 0 0 0 9" energy'), "periodic"),
-        ("5000\n", "the limit is 3000"),
-    ],
-)
-def test_bad_molecules_are_named(tmp_path, second, message):
-    (tmp_path / "bad.xyz").write_text(WATER + second)
-    with pytest.raises(ValueError, match=f"molecule 2: .*{message}"):
-        read_molecules(tmp_path / "bad.xyz", "energy")

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.autograd import gradcheck, gradgradcheck
 
-from crossres.filters import Heat, Resolvent
+from crossres.filters import Filter, Heat, Resolvent
 from crossres.graph import Laplacian
 
 FILTERS = {"resolvent": lambda shift: Resolvent(shift, 2), "heat": Heat}
@@ -119,3 +119,21 @@ def test_forward_mode_refuses_what_it_would_take_for_constant(Graph, moving):
     point = graph.features(), torch.tensor(2.0, dtype=torch.float64)
     with pytest.raises(NotImplementedError, match=moving):
         torch.func.jvp(functions[moving], point, point)
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_torch_func_refuses_a_parameter_that_it_would_take_for_constant(Graph, own):
+    graph = Graph.random(12)
+
+    def loss(scale):
+        class Pole(Filter):
+            def __call__(self, z):
+                return 1 / (z + scale)
+
+        return graph.laplacian().apply(Pole() if own else Heat(scale), graph.features()).square().sum()
+
+    scale = torch.tensor(2.0, dtype=torch.float64)
+    with pytest.raises(NotImplementedError):
+        torch.func.grad(loss)(scale)
+    with pytest.raises(NotImplementedError):
+        torch.func.jvp(loss, (scale,), (scale,))

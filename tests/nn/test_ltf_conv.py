@@ -1,6 +1,11 @@
+import copy
+
 import pytest
 import torch
+from torch_geometric import EdgeIndex
 from torch_geometric.data import Batch, Data
+from torch_geometric.transforms import ToSparseTensor
+from torch_geometric.utils import coalesce
 
 from crossres.filters import Heat, heat_basis, resolvent_basis
 from crossres.graph import Laplacian
@@ -68,6 +73,71 @@ def test_a_time_is_learned_with_the_layer():
 
     optimizer.step(closure)
     assert conv.state_dict()["filter0_t"].item() == pytest.approx(1.0, abs=0.01)
+
+
+def learned_heat(t):
+    return [Heat(torch.nn.Parameter(torch.tensor(t)))]
+
+
+@pytest.mark.parametrize("other", [resolvent_basis(), heat_basis([1.0, 3.0]), heat_basis([2.0, 1.0])])
+@pytest.mark.parametrize("strict", [True, False])
+def test_weights_do_not_load_into_other_filters(other, strict):
+    trained, model = (torch.nn.Sequential(LTFConv(4, 3, filters)) for filters in (heat_basis(), other))
+    with pytest.raises(RuntimeError, match=r"0.weight was trained with the filters \[Heat\(t=1\), Heat\(t=2\)\]"):
+        copy.deepcopy(model).load_state_dict(trained.state_dict(), strict)
+
+
+def test_weights_load_into_the_same_filters_with_or_without_their_record(tmp_path):
+    graph, trained = random_graph(5, 8), LTFConv(4, 3, [*heat_basis([0.1]), *learned_heat(0.3)])
+    torch.save(trained.state_dict(), tmp_path / "conv.pt")
+    state = torch.load(tmp_path / "conv.pt", weights_only=True)
+    for saved in (state, {key: state[key] for key in ("weight", "bias", "filter1_t")}):
+        conv = LTFConv(4, 3, [*heat_basis([0.1]), *learned_heat(2.0)])
+        conv.load_state_dict(saved)
+        torch.testing.assert_close(run(conv, graph), run(trained, graph))
+
+
+def test_a_lazy_layer_trains_with_an_earlier_optimiser_and_loads():
+    graph, conv, other = random_graph(5, 8), LTFConv(-1, 3), LTFConv(-1, 3)
+    optimizer = torch.optim.Adam(conv.parameters(), lr=0.01)
+    other.load_state_dict(conv.state_dict())
+    with torch.inference_mode():
+        before = run(conv, graph).square().sum()
+    run(conv, graph).square().sum().backward()
+    optimizer.step()
+    assert conv.weight.grad.shape == (2, 4, 3) and run(conv, graph).square().sum() < before
+    other.load_state_dict(conv.state_dict())
+    assert torch.equal(run(other, graph), run(conv, graph))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_other_forms_of_the_edges_give_the_same(layout):
+    graph, conv = random_graph(9, 20), LTFConv(4, 3)
+    graph.edge_index, graph.edge_weight = coalesce(graph.edge_index, graph.edge_weight)
+    adj_t, expected = ToSparseTensor(layout=layout)(graph).adj_t, run(conv, graph)
+    torch.testing.assert_close(conv(graph.x, adj_t, node_weight=graph.node_weight), expected)
+    graph.edge_index = EdgeIndex(graph.edge_index)
+    torch.testing.assert_close(run(conv, graph), expected)
+
+
+def test_a_reset_restores_learned_scales():
+    conv = LTFConv(4, 3, learned_heat(0.5))
+    weight = conv.weight.detach().clone()
+    torch.nn.init.constant_(conv.filter0_t, 3.0)
+    conv.reset_parameters()
+    assert conv.filters[0].t == 0.5 and not torch.equal(conv.weight, weight)
+
+
+def test_compiling_traces_only_the_code_around_the_layer():
+    graph, conv, traced = random_graph(5, 8), LTFConv(4, 3), []
+
+    def model(x):
+        return conv(x.sin(), graph.edge_index).relu()
+
+    compiled = torch.compile(model, backend=lambda module, inputs: traced.append(module) or module)
+    torch.testing.assert_close(compiled(graph.x), model(graph.x))
+    assert len(traced) == 2
 
 
 def test_bad_arguments_are_named():

@@ -37,6 +37,10 @@ def read_bare(path: Path, lines: list[str]) -> Columns:
     weights = columns.text["weight"]
     if all(map(TIMESTAMP.fullmatch, weights)) and not any(weight.endswith("0000") for weight in weights[:3]):
         raise columns.error(0, "the third column looks like times; remove it, or add a header 'source target weight'")
+    (first, *sources), (second, *targets) = columns.text["source"], columns.text["target"]
+    nodes = {*sources, *targets}
+    if (first, second) == (str(len(nodes)), str(len(sources))) and first not in nodes and len(sources) > 1:
+        raise columns.error(0, "this row looks like the numbers of nodes and edges; remove it, or add a header")
     return columns
 
 

@@ -149,7 +149,7 @@ class Geometry:
 
     def overfilled(self, hydrogens: np.ndarray) -> np.ndarray:
         """Whether these further hydrogens would give some carbon a fifth bond."""
-        limit = np.where(hydrogens > 1, 4.8, 4.95)  # small rings have short single bonds
+        limit = np.where(hydrogens > 1, 4.8, 5.0)  # small rings have short single bonds
         return ((self.numbers == C) & (hydrogens > 0) & (self._sure_valence + hydrogens > limit)).any(-1)
 
 
