@@ -21,13 +21,13 @@ def test_validation_alone_marks_the_best_and_its_overrides_repeat_it(toy, capsys
 
 
 def test_only_complete_jobs_on_one_problem_compete():
-    def stored(rate, value, split=0, train="high", seeds=(0,)):
+    def stored(rate, value, split=0, train="high", seeds=(0,), **provenance):
         job = Job("toy", "toy", "gcn", {"trainer.lr": rate, "data.split_seed": split}, list(seeds), {"train": train})
-        return job, [Result(0, [{"metric": "val_mae", "value": value}])]
+        return job, [Result(0, [{"metric": "val_mae", "value": value}], provenance=provenance)]
 
     rivals = [stored(1, math.nan), stored(2, 1, seeds=(0, 1)), stored(3, 5), stored(4, 6)]
-    others = [stored(5, 1, split=1), stored(6, 1, train="low")]
-    assert standings(rivals + others) == ["rival", "rival", "best", "rival", "", ""]
+    others = [stored(5, 1, split=1), stored(6, 1, train="low"), stored(7, 1, model_file="gcn_mass")]
+    assert standings(rivals + others) == ["rival", "rival", "best", "rival", "", "", ""]
 
 
 @pytest.mark.parametrize(("metric", "direction"), [("mae", "maximize"), ("accuracy", "minimize")])

@@ -48,7 +48,7 @@ class Worker:
         _keep_freed_memory()
         look_in(self.user_folders)
         try:
-            score = self._score(config, list(hydra.overrides.task))
+            score = self._score(config, list(hydra.overrides.task), hydra.runtime.choices["model"])
             if score is None and self.sampled:
                 raise ValueError(f"{config['experiment']['name']} has no validation score for a sweeper to follow")
         except Exception as error:  # Hydra would go on in silence until the sweep ends
@@ -59,7 +59,7 @@ class Worker:
         maximize = "maximize" in str(getattr(hydra.sweeper, "direction", ""))
         return None if score is None else score.merit if maximize else score.error
 
-    def _score(self, config: Config, overrides: list[str]) -> Score | None:
+    def _score(self, config: Config, overrides: list[str], model_file: str) -> Score | None:
         try:
             plan = self.plans[repr(config)] if repr(config) in self.plans else plan_of(config)
         except NotApplicable:
@@ -72,8 +72,9 @@ class Worker:
         job = replace(plan.job, changed=store.announced(plan.job).changed)
         repeat = [override for override in overrides if not override.lstrip("+").startswith(INCIDENTAL)]
         repeat = [f"--config-dir={self.config_dir}", *repeat] if self.config_dir else repeat
+        origin = {"command": self.command, "overrides": repeat, "model_file": model_file}
         with store.claim(job), closing(Tracker(store, job, Destination.of(config["logger"]))) as tracker:
-            execute(replace(plan, job=job), store, {"command": self.command, "overrides": repeat}, tracker.watch)
+            execute(replace(plan, job=job), store, origin, tracker.watch)
         return validation(job, store.results(job))
 
 

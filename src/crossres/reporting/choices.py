@@ -47,13 +47,15 @@ def validation(job: Job, results: Sequence[Result]) -> Score | None:
 def standings(stored: Sequence[tuple[Job, list[Result]]]) -> list[str]:
     """For each job on one data set: ``best`` or ``rival`` if jobs differ from it in tunable settings only, else empty.
 
-    A job with a missing or diverged seed cannot be the best.
+    Each model file has its own best, so that a control or an ablation is never chosen in its model's place. A job with
+    a missing or diverged seed cannot be the best.
     """
     contests, errors = defaultdict(list), {}
     for place, (job, results) in enumerate(stored):
         if score := validation(job, results):
             problem = {key: value for key, value in job.settings.items() if not key.startswith(TUNABLE)}
-            contests[digest([job.model, job.axes, problem | {"infer": None}])].append(place)
+            model_file = results[0].provenance.get("model_file", job.model)
+            contests[digest([job.model, model_file, job.axes, problem | {"infer": None}])].append(place)
             errors[place] = score.error if len(results) == len(job.seeds) else math.inf
     found = [""] * len(stored)
     for places in contests.values():

@@ -61,13 +61,17 @@ def _figure(dataset: str, tested: pd.DataFrame) -> Figure:
     """For each way to train, a row of two panels."""
     trainings = tested.groupby("train")
     figure, axes = panels(2, len(trainings), width=4.8, height=3.6)
+    for scores, times in zip(axes[2::2], axes[3::2], strict=True):
+        scores.sharey(axes[0])
+        times.sharex(axes[1])
     for (train, rows), scores, times in zip(trainings, axes[::2], axes[1::2], strict=True):
         _plot_scores(scores, rows.dropna(subset="share"), re.split("[+>]", train))
         scores.set_title(literal(f"{dataset}, trained on {train}"), fontsize=11)
         scores.set(ylabel=literal(f"Test {quantity(tested)}"))
         _plot_times(times, rows)
-    for position, axis in enumerate(axes[2:]):
-        axis.sharex(axes[1]) if position % 2 else axis.sharey(axes[0])
+    means = tested.groupby(["model", "variant", "train", "infer"])["value"].mean()
+    if (tested["metric"] != "accuracy").all() and means.max() > 30 * means.min() > 0:
+        axes[0].set_yscale("log")
     shared_legend(figure, 6)
     return figure
 
@@ -77,11 +81,8 @@ def _plot_scores(axis: Axes, rows: pd.DataFrame, trained: list[str]) -> None:
     shares = rows.groupby("infer")["share"].mean()
     for share in shares[shares.index.isin(trained)]:
         axis.axvline(share, color="grey", linewidth=6, alpha=0.2, zorder=0, label="trained here")
-    means = rows.groupby(["model", "variant", "infer"])["value"].mean()
     if shares.max() > 5 * shares.min():
         axis.set_xscale("log")
-    if (rows["metric"] != "accuracy").all() and means.max() > 30 * means.min() > 0:
-        axis.set_yscale("log")
     axis.set_xticks(shares, map(_percent, shares))
     axis.set_xticks([], minor=True)
     axis.set_xlabel("Share of nodes kept")
