@@ -45,6 +45,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("edge.csv --threshold 1 --time 0.1", math.exp(-0.9)),
         ("triangle.csv path.csv", 1 / 2 - 1 / 4),
         ("square.csv --clusters sides.csv", 1 / 101),
+        ("square.csv --keep 0.5 --rule sum", 1 / 101),
         ("square.csv wrong.csv --clusters sides.csv", 1 / 2 - 1 / 3),
         ("edge.csv --threshold 1 --directed --degree out", math.sqrt(2) / 5.5),
     ],
@@ -53,6 +54,15 @@ def test_distances_match_closed_forms(run, command, distance):
     report = run(command)
     assert float(report["filter distance, two-way"]) == pytest.approx(distance, rel=1e-3)
     assert all("<=" in value for label, value in report.items() if ", from " in label)
+
+
+def test_keep_moves_a_filter_less_under_the_flux_rule(run):
+    Path("ring.csv").write_text("source,target\n" + "".join(f"{i},{(i + 1) % 100}\n" for i in range(100)))
+    flux, summed = (run(f"ring.csv --keep 0.2 --time 100 {rule}") for rule in ("", "--rule sum"))
+    assert flux["second graph"] == "nodes: 20, edges: 20"
+    for measure in ("filter distance, one-way", "relative error on smooth signals"):
+        assert float(flux[measure]) < 0.2 * float(summed[measure])
+    assert run("ring.csv --keep 0.01")["relative error on smooth signals"].endswith("no edge joins two clusters")
 
 
 def test_unmatched_nodes_are_reported_and_curves_drawn(run):
@@ -71,6 +81,11 @@ def test_large_graphs_are_labelled_as_estimates(run):
     [
         ("edge.csv", "give a second edge list"),
         ("edge.csv path.csv --threshold 1", "--threshold makes the second graph"),
+        ("edge.csv --keep 10", "--keep is the share"),
+        ("edge.csv --keep 0.5 --threshold 1", "not both"),
+        ("edge.csv path.csv --keep 0.5", "--keep makes the second graph"),
+        ("edge.csv path.csv --rule flux", "--rule weighs"),
+        ("collider.csv --keep 0.5 --directed", "flux rule needs an undirected graph"),
         ("edge.csv path.csv", "share no node name"),
         ("path.csv --clusters together.csv", "no cluster for 'a', 'b', 'c'"),
         ("path.csv --threshold 1 --node-weights masses.csv", "masses.csv has no weight for 'a'"),

@@ -16,6 +16,7 @@ from crossres.analysis.filter_bounds import (
 from crossres.analysis.network_bounds import input_bound, network_bound, readout_bound
 from crossres.analysis.norms import Estimate
 from crossres.analysis.pair import GraphPair
+from crossres.analysis.response import response_error
 from crossres.analysis.spectrum import departure_from_normality
 from crossres.analysis.verdicts import Bound, HypothesisError
 
@@ -37,4 +38,5 @@ __all__ = [
     "readout_bound",
     "resolvent_bound",
     "resolvent_distance",
+    "response_error",
 ]

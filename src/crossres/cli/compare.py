@@ -41,7 +41,8 @@ def main(args: Namespace) -> None:
 
     from crossres.reporting.compare import describe, plot_curves
 
-    for line in describe(pair, _filter(args), args.shift, bounds=args.bounds or pair.exact):
+    smooth = bool(args.keep or args.rule)
+    for line in describe(pair, _filter(args), args.shift, bounds=args.bounds or pair.exact, smooth=smooth):
         print(line, flush=True)
     if args.plot:
         plot_curves(pair, args.plot)

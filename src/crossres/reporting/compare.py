@@ -12,7 +12,7 @@ from crossres.graph import Laplacian
 from crossres.reporting.style import panels
 
 
-def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> Iterator[str]:
+def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True, smooth: bool = False) -> Iterator[str]:
     """The report's lines, each as soon as it is known, since large graphs take a while."""
     yield _row("first graph", _size(pair.source))
     yield _row("second graph", _size(pair.target))
@@ -22,6 +22,8 @@ def describe(pair: GraphPair, f: Filter, shift: float, bounds: bool = True) -> I
     for name, graph in (("first", pair.source), ("second", pair.target)):
         if graph.directed:
             yield _attempt(f"departure from normality, {name}", analysis.departure_from_normality, graph)
+    if smooth:
+        yield _attempt("relative error on smooth signals", analysis.response_error, pair)
 
     yield f"\nDistances, with f = {f}"
     for way, two_way in (("two-way", True), ("one-way", False)):
