@@ -1,17 +1,17 @@
 """The error and the time of coarsening to a twentieth of the nodes on one core, beside other clusterings."""
 
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
-from time import perf_counter
 
 import clustering_peers as peers
 import networkx as nx
 import numpy as np
 import scipy.sparse as sp
 import torch
-from measuring import RESULTS, Row, apart, clock, record
+from measuring import RESULTS, Row, clock, record
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from scipy.spatial import ConvexHull, KDTree
@@ -51,11 +51,11 @@ def neighbours(dimension: int, nodes: int) -> Data:
     return undirected(np.stack([np.arange(nodes).repeat(8), nearest.ravel()]), nodes)
 
 
-def planted(weight: float = 1e4) -> Data:
+def planted(weight: float) -> Data:
     """The neighbour graph in the plane, with heavier edges inside random cells, which ``cell`` numbers."""
     graph = neighbours(2, 12_000)
     fine = Laplacian.from_data(graph)
-    graph.cell = torch.from_numpy(peers.voronoi(fine.adjacency, fine.mass, round(KEEP * graph.num_nodes)))
+    graph.cell = torch.from_numpy(peers.voronoi(fine.adjacency, fine.mass, round(KEEP * graph.num_nodes), seed=1))
     source, target = graph.cell[graph.edge_index]
     graph.edge_weight = torch.where(source == target, weight, 1.0).double()
     return graph
@@ -100,54 +100,37 @@ def pieces(graph: Data, cluster: torch.Tensor) -> int:
     return connected_components(inside, directed=False)[0]
 
 
-def one_core() -> None:
-    torch.set_num_threads(1)
-    threadpool_limits(1)
-
-
-def measure(build: Callable[[], Data], clustering: str, rule: str, repeats: int) -> Row:
-    one_core()
-    coarsening(neighbours(2, 3000), clustering, rule)  # compiles
-    graph, seconds = build(), []
-    for _ in range(repeats):
-        started = perf_counter()
-        merge = coarsening(graph, clustering, rule)
-        seconds.append(perf_counter() - started)
-    mass = merge.graph.node_weight
-    return {
-        "nodes": graph.num_nodes,
-        "clusters": len(mass),
-        "pieces": pieces(graph, merge.cluster),
-        "mass_spread": float(mass.std() / mass.mean()),
-        "error": response_error(GraphPair.from_coarsening(graph, merge)),
-        "seconds": float(np.median(seconds)),
-    }
-
-
 def accuracy(rna: Path | None, meshes: int, clusterings: list[str]) -> Iterator[Row]:
     graphs = {
-        "plane": partial(neighbours, 2, 12_000),
-        "space": partial(neighbours, 3, 12_000),
-        "planted": planted,
-        "Cora": cora,
-        "power law": partial(power_law, 12_000),
+        "plane": neighbours(2, 12_000),
+        "space": neighbours(3, 12_000),
+        "planted": planted(1e4),
+        "Cora": cora(),
+        "power law": power_law(12_000),
     }
     if rna:
         names = (rna / "train.txt").read_text().split()[:meshes]
-        graphs |= {f"RNA {name}": partial(surface, rna / "off" / name) for name in names}
-    for name, build in graphs.items():
-        for clustering in clusterings:
-            for rule in ("flux", "sum"):
-                yield {"graph": name, "clustering": clustering, "rule": rule} | measure(build, clustering, rule, 1)
+        graphs |= {f"RNA {name}": surface(rna / "off" / name) for name in names}
+    for (name, graph), clustering, rule in product(graphs.items(), clusterings, ("flux", "sum")):
+        merge = coarsening(graph, clustering, rule)
+        mass = merge.graph.node_weight
+        yield {"graph": name, "nodes": graph.num_nodes, "clustering": clustering, "rule": rule} | {
+            "clusters": len(mass),
+            "pieces": pieces(graph, merge.cluster),
+            "mass_spread": float(mass.std() / mass.mean()),
+            "error": response_error(GraphPair.from_coarsening(graph, merge)),
+        }
 
 
 def speed(sizes: list[int], graphs: list[str], clusterings: list[str]) -> Iterator[Row]:
-    for name in graphs:
-        for nodes in sizes:
-            for clustering, rule in TIMED:
-                if clustering in clusterings:
-                    row = apart(measure, partial(SCALABLE[name], nodes), clustering, rule, 3 if nodes < 50_000 else 1)
-                    yield {"graph": name, "clustering": clustering, "rule": rule} | row
+    methods = [(clustering, rule) for clustering, rule in TIMED if clustering in clusterings]
+    for method in methods:
+        coarsening(neighbours(2, 3000), *method)  # compiles
+    for name, nodes in product(graphs, sizes):
+        graph = SCALABLE[name](nodes)
+        for clustering, rule in methods:
+            seconds = np.median([clock(coarsening, graph, clustering, rule) for _ in range(3 if nodes < 50_000 else 1)])
+            yield {"graph": name, "nodes": nodes, "clustering": clustering, "rule": rule, "seconds": seconds}
 
 
 def limits() -> Iterator[tuple[str, str, float, float]]:
@@ -173,7 +156,6 @@ def limits() -> Iterator[tuple[str, str, float, float]]:
         for rule in ("flux", "sum"):
             merge = coarsen(cora(), keep=KEEP, rule=rule, seed=seed)
             yield "Cora, error by seed", rule, seed, response_error(GraphPair.from_coarsening(cora(), merge))
-    one_core()
     batch = Batch.from_data_list([neighbours(2, 10 + size % 30) for size in range(2000)])
     yield "batch of 10 to 39 nodes", "seconds", 2000, min(clock(partial(coarsen, batch, keep=0.3)) for _ in range(3))
 
@@ -188,6 +170,8 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="+", choices=list(SCALABLE), default=list(SCALABLE))
     parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
     args = parser.parse_args()
+    torch.set_num_threads(1)
+    threadpool_limits(1)
     key = ["graph", "nodes", "clustering", "rule"]
     if "error" in args.parts:
         record("coarsening_error", key, accuracy(args.rna, args.meshes, args.clusterings), args.output)

@@ -60,13 +60,14 @@ def pairwise(adjacency: sp.csr_array, mass: np.ndarray, count: int) -> np.ndarra
     return pairwise_aggregation(laplacian, matchings=round(np.log2(len(mass) / count)))[0].argmax(axis=1)
 
 
-def voronoi(adjacency: sp.csr_array, mass: np.ndarray, count: int) -> np.ndarray:
+def voronoi(adjacency: sp.csr_array, mass: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
     """SciPy's shortest paths to the nearest of some random centres."""
-    return dijkstra(_lengths(adjacency), indices=_centres(mass, count), min_only=True, return_predecessors=True)[2]
+    centres = _centres(mass, count, seed)
+    return dijkstra(_lengths(adjacency), indices=centres, min_only=True, return_predecessors=True)[2]
 
 
-def _centres(mass: np.ndarray, count: int) -> np.ndarray:
-    return np.random.default_rng(0).choice(len(mass), count, replace=False, p=mass / mass.sum()).astype(np.int32)
+def _centres(mass: np.ndarray, count: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).choice(len(mass), count, replace=False, p=mass / mass.sum()).astype(np.int32)
 
 
 def _lengths(adjacency: sp.csr_array) -> sp.csr_array:

@@ -105,14 +105,14 @@ def test_the_flux_rule_keeps_a_filters_response(dimension):
     flux = coarsen(data, keep=0.05)
     summed = coarsen(data, flux.cluster)
     scale = 3000 / float(summed.graph.edge_weight.sum())
-    x = torch.from_numpy(np.random.default_rng(1).normal(size=(3000, 8)))
+    x = torch.from_numpy(np.random.default_rng(0).normal(size=(3000, 8)))
     for _ in range(3):
         x = resolvent(data, 30 * scale, x)
     assert response_error(data, flux, 100 * scale, x) < 0.08
     assert response_error(data, summed, 100 * scale, x) > 0.2
-    for merge in (flux, summed):  # the library's measure draws other noise
+    for merge in (flux, summed):
         measured = analysis.response_error(analysis.GraphPair.from_coarsening(data, merge))
-        assert measured == pytest.approx(float(response_error(data, merge, 100 * scale, x)), rel=0.15)
+        assert measured == pytest.approx(float(response_error(data, merge, 100 * scale, x)), rel=1e-3)
 
 
 def test_a_ring_of_resistors_gets_their_series_conductance():

@@ -48,7 +48,8 @@ def flux_weights(
     means = _averaging(label, mass) @ probes
     jump = means[first] - means[second]
     near, far = (sp.csr_array((weight / summed[pair], (pair, end)), (len(pairs), len(mass))) for end in (i, j))
-    carried, whole = np.vecdot((near - far) @ probes, jump), np.vecdot(jump, jump)
+    # Heat may flow against the jump, where a cluster's mean lies far from the cut. The edge still carries it.
+    carried, whole = np.abs(np.vecdot((near - far) @ probes, jump)), np.vecdot(jump, jump)
     share = np.divide(carried, whole, out=np.ones_like(whole), where=whole > 0).clip(LEAST_SHARE, 1)
     half = sp.csr_array((summed * share, (first, second)), shape=(size, size))
     return half + half.T
