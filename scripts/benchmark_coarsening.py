@@ -17,12 +17,12 @@ from scipy.sparse.linalg import eigsh
 from scipy.spatial import ConvexHull, KDTree
 from threadpoolctl import threadpool_limits
 from torch_geometric.data import Batch, Data
-from torch_geometric.io import read_off
 from torch_geometric.utils import to_undirected
 
 from crossres import Laplacian, coarsen, from_mesh
 from crossres.analysis import GraphPair, filter_distance, response_error
 from crossres.datasets.citation import load_citation
+from crossres.datasets.mesh_files import read_mesh
 from crossres.datasets.synthetic import torus
 from crossres.filters import Heat
 from crossres.graph import Coarsening
@@ -72,11 +72,6 @@ def sphere(nodes: int) -> Data:
     return from_mesh(points, ConvexHull(points).simplices)
 
 
-def surface(path: Path) -> Data:
-    mesh = read_off(str(path))
-    return from_mesh(mesh.pos, mesh.face)
-
-
 def cora() -> Data:
     return load_citation("cora.npz").graph
 
@@ -110,7 +105,7 @@ def accuracy(rna: Path | None, meshes: int, clusterings: list[str]) -> Iterator[
     }
     if rna:
         names = (rna / "train.txt").read_text().split()[:meshes]
-        graphs |= {f"RNA {name}": surface(rna / "off" / name) for name in names}
+        graphs |= {f"RNA {name}": from_mesh(*read_mesh(rna / "off" / name)) for name in names}
     for (name, graph), clustering, rule in product(graphs.items(), clusterings, ("flux", "sum")):
         merge = coarsening(graph, clustering, rule)
         mass = merge.graph.node_weight
