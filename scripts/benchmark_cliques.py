@@ -6,6 +6,7 @@ difference is taken, so that set-up does not count.
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import pytorch_lightning as pl
 import torch
@@ -18,8 +19,8 @@ from torch_geometric.nn import GCNConv
 
 from crossres.datasets.citation import load_citation
 from crossres.datasets.synthetic import expand_cliques
-from crossres.experiments import cliques
 from crossres.experiments.grid import Grid
+from crossres.experiments.job import plan_of
 from crossres.store import Store
 
 
@@ -43,18 +44,20 @@ class Stock(pl.LightningModule):
 
 
 def stock(k: int, epochs: int) -> None:
-    data = load_citation("cora_ml.npz")
-    graph, originals = expand_cliques(data.graph, k), torch.arange(len(data.labels)).repeat(k)
-    graph.x, graph.y = data.features.to_dense()[originals], data.labels[originals]
-    graph.update({f"{part}_mask": torch.isin(originals, torch.tensor(nodes)) for part, nodes in data.split(0).items()})
+    ladder = load_citation("cora_ml.npz")
+    (cora,), labels = ladder.original.graphs.graphs, ladder.original.targets
+    graph, originals = expand_cliques(cora, k), torch.arange(len(labels)).repeat(k)
+    graph.x, graph.y = cora.x.to_dense()[originals], labels[originals]
+    graph.train_mask, graph.stop_mask = (torch.isin(originals, torch.tensor(n)) for n in ladder.split.train_val(0))
     loader = DataLoader([graph], batch_size=None, collate_fn=lambda graph: graph)  # collating would copy the features
     stock_trainer(epochs, "cpu").fit(Stock(graph.num_features, int(graph.y.max()) + 1), loader, loader)
 
 
 def ours(model: str, k: int, epochs: int) -> None:
     overrides = ["experiment=cliques", "data=cora", f"model={model}", f"experiment.k={k}", "model.hidden_channels=64"]
-    overrides += [f"trainer.max_epochs={epochs}", f"trainer.patience={epochs}"]
-    list(cliques.run(Grid(overrides).config(overrides), [0], Store("unused")))
+    overrides += [f"trainer.max_epochs={epochs}", f"trainer.patience={epochs}", "trainer.accelerator=cpu"]
+    with TemporaryDirectory() as folder:
+        list(plan_of(Grid(overrides).config(overrides)).run([0], Store(folder), lambda seeds: None))
 
 
 def per_epoch(train: Callable[[int], None], epochs: int) -> Row:

@@ -18,7 +18,7 @@ import torch.nn.functional as F
 from measuring import RESULTS, Row, apart, clock, command, record, stock_trainer
 from torch import Tensor, nn
 from torch_geometric import nn as pyg
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 from torch_geometric.loader import DataLoader
 
 from crossres.datasets.qm7 import load_qm7
@@ -68,12 +68,14 @@ class Stock(pl.LightningModule):
 
 
 def stock(model: str, epochs: int) -> Row:
-    task = load_qm7()
-    split, graphs = Split.draw(len(task.targets), 1500, 0.1, 0), task.views["high"]
-    y = ((task.targets - task.targets.mean()) / task.targets.std()).float()
-    train, val = (
-        [graphs.pyg(np.array([i]))[0].update({"y": y[[i]]}) for i in split.known[part]] for part in split.train_val(0)
-    )
+    level = load_qm7().original
+    y = ((level.targets - level.targets.mean()) / level.targets.std()).float()
+
+    def graphs(index: np.ndarray) -> list[Data]:
+        built = zip(level.graphs.pyg(index), y[index], strict=True)
+        return [Data(g.x, g.edge_index, y=own[None], edge_weight=g.edge_weight) for g, own in built]
+
+    train, val = map(graphs, Split.draw(len(y), 1500, 0.1, 0).train_val(0))
     stock_trainer(1).fit(Stock(model), DataLoader(train[:1024], 128), DataLoader(val[:128], 128))
     loaders = DataLoader(train, 128, shuffle=True), DataLoader(val, 128)
     return {"epoch": clock(stock_trainer(epochs).fit, Stock(model), *loaders) / epochs}

@@ -22,7 +22,8 @@ from crossres.cli import main
 from crossres.experiments.provenance import hardware
 
 RESULTS = Path(__file__).parents[1] / "docs/results"
-PRELOADED = ["crossres.cli.run", "crossres.training.stack", "crossres.analysis", "numba", "ase.io", "torch._dynamo"]
+PRELOADED = ["crossres.cli.run", "crossres.experiments.protocol", "crossres.training.loop", "crossres.analysis"]
+PRELOADED += ["numba", "ase.io", "torch._dynamo"]
 Row = dict[str, Any]
 
 

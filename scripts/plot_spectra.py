@@ -22,11 +22,11 @@ def modes(weights: Tensor, masses: Tensor, hydrogen: Tensor) -> tuple[Tensor, Te
 
 
 def main(path: Path) -> None:
-    task = load_qm7()
-    molecules, spectra = task.views["high"], {"Coulomb Laplacian": [], "Bond operator of LTF-Sharp": []}
+    ladder = load_qm7()
+    molecules, spectra = ladder.original.graphs, {"Coulomb Laplacian": [], "Bond operator of LTF-Sharp": []}
     for index in equal_sized(molecules, np.arange(len(molecules.sizes))):
         graphs = molecules.dense(index)
-        geometry = Geometry.read(graphs, task.elements)
+        geometry = Geometry.read(graphs, ladder.elements)
         operators = [(graphs.adjacency, graphs.node_weight), (geometry.bonds(), geometry.masses)]
         for found, operator in zip(spectra.values(), operators, strict=True):
             found.append(modes(*operator, graphs.x[..., 0]))

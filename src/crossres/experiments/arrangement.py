@@ -25,6 +25,7 @@ class Arrangement:
         shown: For each level that is reported, the one that the model is shown.
         axes: What the job fixes; ``column`` is where a result's row names its level, and ``values`` what it says.
         training, testing: The settings that determine the weights; and those that determine only the scores.
+        validates_all: Whether validation scores stand at every reported level, and not where training ended.
     """
 
     ladder: Ladder
@@ -37,6 +38,7 @@ class Arrangement:
     reads: list[str]
     column: str = "infer"
     values: Config = field(default_factory=dict)
+    validates_all: bool = False
 
     @property
     def label(self) -> str:
@@ -158,4 +160,5 @@ def _cliques(config: Config, ladder: Ladder) -> Arrangement:
         ["experiment.k", "experiment.test", "experiment.transfer_to"],
         "k",
         {f"k{k}": k for k in sizes},
+        validates_all=bool(transfer),
     )

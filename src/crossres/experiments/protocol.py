@@ -43,6 +43,7 @@ def _run(setup: Setup, test: bool, seeds: list[int], store: Store, watch: Watch)
             {arranged.column: arranged.values.get(level, level), "metric": metric}
             | {"value": math.nan if diverged else value, "unit": "%" if ladder.classes else ladder.unit}
             for (level, metric), value in scores.items()
+            if level in arranged.shown or not arranged.validates_all
         ]
         chosen = {f"model.{k}": value for k, value in first.blueprint.model.items() if value != arranged.model.get(k)}
         facts = {"seconds": sum(each.seconds for each in checkpoints), "shares": ladder.shares, "chosen": chosen}
@@ -56,10 +57,12 @@ def _scores(setup: Setup, training: Training, checkpoints: list[Checkpoint], tes
         {(level, f"val_{metric}"): value for level, own in each.val_scores.items() for metric, value in own.items()}
         for each in checkpoints
     ]
-    shown = setup.arranged.shown if test else {}
-    items = [training.split.test] * len(predictors)
-    tested = {name: training.scores(predictors, name, items) for name in set(shown.values())}
-    for level, name in shown.items():
-        for own, found in zip(scores, tested[name], strict=True):
-            own.update({(level, metric): value for metric, value in found.items()})
+    shown, split = setup.arranged.shown, training.split
+    parts = {"val_": [split.tuning(each.seed) for each in checkpoints]} if setup.arranged.validates_all else {}
+    parts |= {"": [split.test] * len(checkpoints)} if test else {}
+    for prefix, items in parts.items():
+        found = {name: training.scores(predictors, name, items) for name in set(shown.values())}
+        for level, name in shown.items():
+            for own, by_metric in zip(scores, found[name], strict=True):
+                own.update({(level, prefix + metric): value for metric, value in by_metric.items()})
     return scores
