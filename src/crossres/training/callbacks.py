@@ -88,12 +88,12 @@ class Curves(pl.Callback):
         for epoch in range(len(self.epochs)):  # a resumed run's
             self._log(trainer, epoch)
 
-    def on_validation_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         task, epoch = self.task, trainer.current_epoch
         losses = {"train_loss": task.train_loss.tolist(), "val_loss": task.val_loss.tolist()}
         values = {key: {row: own[row] * self.unit[row] for row in task.running} for key, own in losses.items()}
         if trainer.logger and (epoch % self.every == 0 or epoch == task.settings.max_epochs - 1):
-            with torch.random.fork_rng(devices=[]):
+            with task.evaluating():
                 for level in self.levels:
                     own = task.measure(task.data.step("probe", (level,), self.probes), scored=True)[1].tolist()
                     values[f"val_{self.metric}/{level}"] = {row: own[row] for row in task.running}

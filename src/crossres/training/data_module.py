@@ -75,7 +75,7 @@ class LadderDataModule(pl.LightningDataModule):
         return Loader(self.steps_per_epoch, lambda: self.training_steps(self._epoch))
 
     def val_dataloader(self) -> Loader:
-        return Loader(1, lambda: [self.step("val", self.stage(self._epoch).levels, self.val_items)])
+        return Loader(1, lambda: [self.validation(self._epoch)])
 
     @property
     def _epoch(self) -> int:
@@ -88,6 +88,9 @@ class LadderDataModule(pl.LightningDataModule):
             order = np.stack([np.random.default_rng([seed, 2, epoch]).permutation(row) for seed, row in rows])
             parts = np.array_split(order, self.steps_per_epoch, axis=1)
         return [self.step("train", self.stage(epoch).levels, items) for items in parts]
+
+    def validation(self, epoch: int) -> Step:
+        return self.step("val", self.stage(epoch).levels, self.val_items)
 
     def step(self, purpose: str, levels: tuple[str, ...], items: np.ndarray) -> Step:
         """On a single graph each ``purpose`` has the same items every time, so its batches are kept."""

@@ -64,6 +64,7 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
             devices=1,
             max_epochs=task.settings.max_epochs,
             logger=logger or False,
+            limit_val_batches=0 if task.data.single else None,
             num_sanity_val_steps=0,
             inference_mode=False,  # what validation prepares and keeps must serve training too
             enable_checkpointing=False,

@@ -1,5 +1,7 @@
 """The Lightning module that trains any model on any targets, for several seeds at once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pytorch_lightning as pl
@@ -46,9 +48,20 @@ class Task(pl.LightningModule):
             optimiser.param_groups[0]["lr"] = self.settings.lr * (factor if self.settings.schedule == "linear" else 1)
             optimiser.step()
             optimiser.zero_grad()
+        if self.data.single:  # an epoch is then a step, which can cost less than starting Lightning's validation loop
+            with self.evaluating():
+                self.validation_step(self.data.validation(epoch), 0)
 
     def validation_step(self, step: Step, number: int) -> None:
         self.val_loss, self.val_score = self.measure(step, scored=self.settings.select == "accuracy")
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        networks = [self.stack.networks[row].eval() for row in ([0] if self.stack.together else self.running)]
+        with torch.no_grad():
+            yield
+        for network in networks:
+            network.train()
 
     def measure(self, step: Step, draw: int | None = None, scored: bool = False) -> Tensor:
         """Each seed's mean loss and score, in ever smaller batches until they fit the GPU.
