@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from crossres.graph.clustering import find_clusters
 from crossres.graph.conversion import to_data
 from crossres.graph.flux_rule import flux_weights
-from crossres.graph.laplacian import Laplacian
+from crossres.graph.laplacian import Laplacian, edge_weights
 from crossres.graph.sum_rule import summed_weights
 
 
@@ -189,7 +189,7 @@ def _labels(cluster: Tensor | ArrayLike | None, num_nodes: int) -> np.ndarray:
 
 def _format(data: Data) -> tuple[torch.dtype, torch.device]:
     """The precision of a graph's weights or features, and its device."""
-    given = (getattr(data, key, None) for key in ("edge_weight", "node_weight", "x"))
+    given = (edge_weights(data), getattr(data, "node_weight", None), data.x)
     dtype = next((t.dtype for t in given if t is not None and t.is_floating_point()), torch.get_default_dtype())
     return dtype, torch.device("cpu") if data.edge_index is None else data.edge_index.device
 

@@ -61,7 +61,8 @@ def _smoothed(noise: np.ndarray, edges: sp.coo_array, inertia: np.ndarray, compo
     unit = (np.bincount(component, inertia) / sizes)[component]
     inertia = np.maximum(inertia / unit, LIGHTEST_NODE)
     weight = np.minimum(edges.data / unit[edges.row], HEAVIEST_EDGE)
-    laplacian = Laplacian(*map(torch.from_numpy, (np.stack(edges.coords), weight, inertia)), tol=TOLERANCE)
+    edge_index, edge_weight, node_weight = map(torch.from_numpy, (np.stack(edges.coords), weight, inertia))
+    laplacian = Laplacian(edge_index, edge_weight, node_weight, tol=TOLERANCE)
     average = _averaging(component, inertia)
     probes = noise / np.sqrt(inertia)[:, None]
     for _ in range(PASSES):
