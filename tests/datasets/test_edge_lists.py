@@ -27,6 +27,8 @@ def write(tmp_path):
         "Edges from source to target\n\nfrom\tto\tEdge weight\n07\t7\t2.5\n\n7\tNA\t1000",
         'weight, note, "target", source,\n2.5, "a, b", 7, 07,\n1000,,NA,7,\n',
         ",src,dst,w\n0,07,7,2\n1,7,NA,1000\n,src,dst,w\n# more, later\n2,07,7,0.5\n",
+        "2024 12\nsource target weight\n07 7 2.5\n7 NA 1000\n",
+        "07 7 2.5\n\n% KONECT's comment\n7\tNA\t1e3\n",
         "u  v  weight\n07 7  2.5\n7  NA 1000\n",
     ],
 )

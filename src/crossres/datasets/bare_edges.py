@@ -2,21 +2,28 @@
 
 import ast
 import re
+from itertools import islice
 from pathlib import Path
 
-from crossres.datasets.csv_columns import Columns
+from crossres.datasets.csv_columns import HEADER_LINES, Columns
 
 ROW = re.compile(r"(\S+)\s+(\S+)(?:\s+(\{.*\}|\S+))?")
-NUMBERED = re.compile(r"\d+\s+\d+(\s.*)?|\S+\s+\S+\s+\{.*\}")
+NUMBERED = re.compile(r"\d+\s+\d+(\s.*)?")
 SUFFIXES = {".edgelist", ".edges"}
 TIMESTAMP = re.compile(r"[1-9]\d{8,9}")
 
 
 def is_bare(path: Path, lines: list[str], headings: tuple[str, ...]) -> bool:
     """Whether the first row is an edge. Names that are words could be headings, unless the file's suffix says not."""
-    first = next((line.strip() for line in lines if _is_row(line)), "")
-    named = SUFFIXES.intersection(path.suffixes) and ROW.fullmatch(first) and "," not in first
-    return bool(NUMBERED.fullmatch(first) or (named and not set(first.lower().split()[:2]) <= set(headings)))
+    rows = list(islice((line.strip() for line in lines if _is_row(line)), HEADER_LINES)) or [""]
+    edge = ROW.fullmatch(rows[0])
+    if edge and (edge[3] or "").startswith("{"):
+        return True
+    is_header = [len(set(re.findall(r"\w+", row.lower())).intersection(headings)) > 1 for row in rows]
+    if NUMBERED.fullmatch(rows[0]):
+        return not any(is_header)  # a title may start with numbers
+    named = SUFFIXES.intersection(map(str.lower, path.suffixes))
+    return bool(named and edge and not is_header[0] and "," not in rows[0])
 
 
 def read_bare(path: Path, lines: list[str]) -> Columns:

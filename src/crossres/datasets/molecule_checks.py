@@ -90,7 +90,7 @@ def _stretched_frames(molecules: Molecules, faults: Faults, sound: np.ndarray) -
     """Frames of a scan may look stripped, and a diatomic's unbound. A sound frame of their formula vouches for them."""
     totals = np.add.reduceat(molecules.counts, molecules.starts, dtype=np.int64)
     formula = np.unique(totals, axis=0, return_inverse=True)[1].ravel()
-    extent = np.ptp(molecules.positions[molecules.starts[:, None] + [0, 1] * (molecules.sizes[:, None] > 1)], axis=1)
-    may_dissociate = ((totals.sum(-1) == 2) | ~totals[:, 1:].any(-1)) & (extent.max(-1) * BOHR < 30)
+    highest, lowest = (bound.reduceat(molecules.positions, molecules.starts) for bound in (np.maximum, np.minimum))
+    may_dissociate = ((totals.sum(-1) == 2) | ~totals[:, 1:].any(-1)) & ((highest - lowest).max(-1) * BOHR < 30)
     others = np.any([found for name, found in faults.items() if name not in ("stripped", "far")], axis=0)
     return np.isin(formula, formula[sound]) & ~others & (may_dissociate | ~faults["far"])

@@ -56,7 +56,7 @@ def _record(comment: str, rows: list[list[str]]) -> Record:
     places, width = _layout(layout or PLAIN)
     cells = list(zip(*rows, strict=False))
     if len(cells) < width:
-        short = " ".join(min(rows, key=len))
+        short = next(" ".join(row) for row in rows if len(row) < width)
         raise ValueError(f"the atom line {short[:60]!r} has fewer than {width} values")
     columns = {name: cells[place] for name, place in places.items()}
     numbers = np.array([_element(label) for label in columns["z" if "z" in columns else "species"]])
