@@ -4,6 +4,7 @@ defaults:
   - trainer: default
   - model: ltf_res
   - protocol: high
+  - coarsening: flux
   - logger: wandb
   - level: graphs
   - optional layout: ${level}/${model} # adapts a model to the level

@@ -22,7 +22,7 @@ from torch_geometric.data import Batch
 from torch_geometric.loader import DataLoader
 
 from crossres.datasets.qm7 import load_qm7
-from crossres.datasets.task import Split
+from crossres.datasets.splits import Split
 
 SEEDS, ROUNDS = 23, 2
 LAYERS: dict[str, Callable[[int, int], nn.Module]] = {

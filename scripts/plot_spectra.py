@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from crossres.datasets.qm7 import load_qm7
-from crossres.datasets.task import equal_sized
+from crossres.datasets.graph_set import equal_sized
 from crossres.nn.graphs import symmetric_laplacian
 from crossres.nn.sharp_operator import Geometry
 from crossres.reporting.style import panels, shared_legend

@@ -1,2 +1,3 @@
 name: citeseer
+kind: citation
 file: citeseer.npz

@@ -1,2 +1,3 @@
 name: cora_2708
+kind: citation
 file: cora.npz

@@ -1,2 +1,6 @@
 name: DD
 kind: tu
+test_size: 0.2
+val_size: 0.1
+split_seed: 0
+folds: null

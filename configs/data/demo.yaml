@@ -4,3 +4,4 @@ kind: demo
 test_size: 0.2
 val_size: 0.1
 split_seed: 0
+folds: null

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from crossres.datasets.geometry import Geometry, H
+from crossres.datasets.graph_set import equal_sized
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.records import BOHR, Record
-from crossres.datasets.task import equal_sized
 
 UNITS = {"Bohr": BOHR, "nm": 10.0, "pm": 0.01}
 CAUSES = {

@@ -23,23 +23,23 @@ INDICATOR = "_graph_indicator.txt"
 File = Path | zipfile.Path
 
 
-def load_tu(name: str) -> list[Data]:
+def load_tu(name: str, features: bool = False) -> list[Data]:
     """A set of the collection, from the data folder (unpacked or zipped) or else downloaded into it."""
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"{name!r} is not the name of a TU data set; read a folder or zip file by its path")
-    read = partial(_read_counted, expected=GRAPH_COUNTS.get(name))
+    read = partial(_read_counted, expected=GRAPH_COUNTS.get(name), features=features)
     folder = data_dir() / name
     if folder.is_dir() and any(folder.rglob(f"*{INDICATOR}")):
         return read(folder)
     return fetch(f"{name}.zip", [URL.format(name=name)], read)
 
 
-def read_tu(path: str | Path) -> list[Data]:
+def read_tu(path: str | Path, features: bool = False) -> list[Data]:
     """The graphs in a folder or zip file that holds one TU set, at any depth.
 
     Graphs are simple and undirected: loops are dropped, and an edge counts once however often, and in
-    whichever direction, it is listed. ``y`` is the class as the file numbers it. Node and edge labels and
-    attributes are not read.
+    whichever direction, it is listed. ``y`` is the class as the file numbers it. With ``features``, ``x`` holds
+    the node labels, one-hot, if the set has any. Edge labels and all attributes are not read.
     """
     with _opened(Path(path).expanduser()) as root:
         found = [file for file in _walk(root) if file.name.endswith(INDICATOR)]
@@ -49,6 +49,8 @@ def read_tu(path: str | Path) -> list[Data]:
         owner = _table(found[0], 1)[:, 0] - 1
         labels = _table(folder / f"{name}_graph_labels.txt", 1)[:, 0]
         edges = _table(folder / f"{name}_A.txt", 2).T - 1
+        node_labels = folder / f"{name}_node_labels.txt"
+        kinds = _table(node_labels, 1)[:, 0] if features and node_labels.is_file() else None
 
     if not np.array_equal(np.unique(owner), np.arange(len(labels))):
         raise ValueError(
@@ -58,11 +60,18 @@ def read_tu(path: str | Path) -> list[Data]:
     outside = ((edges < 0) | (edges >= len(owner))).any(axis=0)
     _refuse(name, edges, outside, f"names a node outside 1 to {len(owner)}")
     _refuse(name, edges, owner[edges[0]] != owner[edges[1]], "joins two graphs")
-    return _graphs(owner, edges, labels)
+    graphs = _graphs(owner, edges, labels)
+    if kinds is not None:
+        if len(kinds) != len(owner):
+            raise ValueError(f"{node_labels.name} needs a line for each of {len(owner)} nodes, but has {len(kinds)}")
+        one_hot = torch.from_numpy(kinds[owner.argsort(kind="stable"), None] == np.unique(kinds)).float()
+        for graph, x in zip(graphs, one_hot.split(np.bincount(owner).tolist()), strict=True):
+            graph.x = x
+    return graphs
 
 
-def _read_counted(path: Path, expected: int | None) -> list[Data]:
-    graphs = read_tu(path)
+def _read_counted(path: Path, expected: int | None, features: bool) -> list[Data]:
+    graphs = read_tu(path, features)
     if expected not in (None, len(graphs)):
         raise ValueError(f"{path.name} holds {len(graphs)} graphs, and the published set {expected}")
     return graphs

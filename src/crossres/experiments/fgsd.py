@@ -17,7 +17,7 @@ from crossres.datasets.tu import load_tu, read_tu
 from crossres.experiments.fgsd_kernels import FEATURES, Matrices
 from crossres.experiments.fgsd_svm import KernelSVM
 from crossres.experiments.job import Config, NotApplicable, Plan, Watch, flatten, seeds_of, without
-from crossres.nn.network import check_count
+from crossres.nn.checks import check_count
 from crossres.store import Job, Result, Store
 
 REVISION = 1  # raise it when the same settings would give other numbers

@@ -12,7 +12,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from crossres.experiments.provenance import provenance
-from crossres.nn.network import check_choice, check_number
+from crossres.nn.checks import check_choice, check_number
+from crossres.nn.registry import Unsuited
 from crossres.store import Job, Result, Store
 
 if TYPE_CHECKING:
@@ -22,12 +23,13 @@ Config = dict[str, Any]
 Watch = Callable[[list[int]], "Logger | None"]  # a Lightning logger for one stack of seeds; None with logger=none
 
 MODULES = {
-    "demo": "table1",
-    "table1": "table1",
+    "demo": "protocol",
+    "table1": "protocol",
+    "ladder": "protocol",
     "deflection": "deflection",
     "sbm": "sbm",
     "torus": "torus",
-    "cliques": "cliques",
+    "cliques": "protocol",
     "theory": "theory",
     "fgsd": "fgsd",
 }
@@ -55,10 +57,10 @@ def plan_of(config: Config) -> Plan:
     """The config's plan. Null settings are left out, so that a new option does not rename stored results."""
     check_choice("experiment.name", config["experiment"]["name"], MODULES)
     module = import_module(f"crossres.experiments.{MODULES[config['experiment']['name']]}")
-    plan = module.plan(config)
-    if isinstance(plan, Job):  # a module that has `run` beside `plan`
-        everything = ("experiment.", "data.", "model.", "trainer.", "protocol.")
-        plan = Plan(plan, lambda seeds, store, watch: module.run(config, seeds, store), everything)
+    try:
+        plan: Plan = module.plan(config)
+    except Unsuited as reason:
+        raise NotApplicable(str(reason)) from reason
     settings = {key: value for key, value in plan.job.settings.items() if value is not None}
     return replace(plan, job=replace(plan.job, settings=settings))
 
@@ -98,12 +100,15 @@ def numbers(config: Config, key: str, high: float) -> list[Any]:
     return _plain(values)
 
 
-def execute(plan: Plan, store: Store, command: str, watch: Watch) -> None:
-    """Compute and store the job's seeds that are not finished yet. The caller has claimed them."""
+def execute(plan: Plan, store: Store, origin: Config, watch: Watch) -> None:
+    """Compute and store the job's seeds that are not finished yet. The caller has claimed them.
+
+    ``origin`` joins each result's provenance.
+    """
     if pending := store.pending(plan.job):
         started = time.perf_counter()
         for result in plan.run(pending, store, watch):
-            facts = provenance(command) | {"seconds": time.perf_counter() - started}
+            facts = origin | provenance() | {"seconds": time.perf_counter() - started}
             store.save(plan.job, replace(result, provenance=facts | result.provenance))
             if result.diverged:
                 print(f"{plan.job.label}: seed {result.seed} diverged", file=sys.stderr)

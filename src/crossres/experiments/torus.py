@@ -2,64 +2,86 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from crossres.datasets.graph_set import GraphList
+from crossres.datasets.ladder import Level
 from crossres.datasets.synthetic import torus
-from crossres.experiments.job import Config, NotApplicable, numbers, seeds_of
+from crossres.experiments.family import Member, distances, outputs, unitless
+from crossres.experiments.job import Config, NotApplicable, Plan, Watch, numbers, seeds_of
 from crossres.experiments.trained import model_settings
-from crossres.nn.graphs import Graphs
-from crossres.nn.network import Network, check_count
+from crossres.nn.checks import check_count
+from crossres.nn.network import Network
 from crossres.store import Job, Result, Store
+from crossres.training.batches import Batch
 from crossres.training.checkpoint import Blueprint
+from crossres.training.predictor import Predictor
+from crossres.training.prepared import check_fit
 
 REVISION = 2
+THE_GRAPH = np.zeros(1, np.int64)
 
 
-def plan(config: Config) -> Job:
+def plan(config: Config) -> Plan:
     for side in (grids := numbers(config, "grids", high=513)):
         check_count("each of experiment.grids", side, least=4)
-    _response(_network(config, 0), 4)
     settings = model_settings(config["model"]) | {"experiment.grids": grids, "revision": REVISION}
-    return Job("torus", "torus", config["model"]["name"], settings, seeds_of(config))
+    blueprint, name = Blueprint(config["model"], 1, 1), config["model"]["name"]
+    if not (isinstance(network := blueprint.build().network, Network) and network.keeps_nodes):
+        raise NotApplicable(f"{name} does not show its node features")
+    check_fit(network, name, _impulse(2 * max(grids)))
+    job = Job("torus", "torus", name, settings, seeds_of(config), family=network.family)
+    return Plan(job, partial(_run, blueprint, grids), ("model.", "experiment.grids"))
 
 
-def _network(config: Config, seed: int) -> Network:
-    """Biases are random too: without them a ReLU network only rescales an impulse, whatever its width."""
-    network = Blueprint(config["model"], 1, 1).build(seed).network
-    if not isinstance(network, Network):
-        raise NotApplicable(f"{config['model']['name']} does not show its node features")
-    generator = torch.Generator().manual_seed(seed)
-    for name, parameter in network.named_parameters():
-        if name.endswith("bias"):
-            parameter.data.uniform_(-0.01, 0.01, generator=generator)
-    return network.eval()
-
-
-@torch.no_grad()
-def _response(network: Network, side: int) -> tuple[Tensor, Tensor]:
-    """Node features ``(side, side, F)`` and embedding, for an impulse of unit mass at the first node."""
+def _impulse(side: int) -> GraphList:
+    """The torus, with an impulse of unit mass at its first node."""
     graph = torus(side)
     graph.x = torch.zeros(side**2, 1).index_fill(0, torch.tensor(0), 1 / graph.node_weight[0].item())
-    inputs = network.prepare(Graphs.large(graph))
-    features = network.encode(inputs).double()  # a float32 sum over all nodes would hide their convergence
-    return features.unflatten(0, (side, side)), network.pool(features, inputs["weight"])
+    return GraphList([graph])
 
 
-def run(config: Config, seeds: list[int], store: Store) -> Iterator[Result]:
-    grids = config["experiment"]["grids"]
-    for seed in seeds:
-        network, rows = _network(config, seed), []
-        responses = {side: _response(network, side) for side in {*grids, *(2 * side for side in grids)}}
-        for side in grids:
-            (coarse, embedding), (fine, refined) = responses[side], responses[2 * side]
-            difference = fine - coarse.repeat_interleave(2, 0).repeat_interleave(2, 1)
+def _random(blueprint: Blueprint, seed: int) -> Predictor:
+    """Biases are random too: without them a ReLU network only rescales an impulse, whatever its width."""
+    predictor, generator = blueprint.build(seed), torch.Generator().manual_seed(seed)
+    for name, parameter in predictor.named_parameters():
+        if name.endswith("bias"):
+            parameter.data.uniform_(-0.01, 0.01, generator=generator)
+    return predictor
+
+
+def _features(predictor: Predictor, level: Level, batch: Batch) -> Tensor:
+    network: Any = predictor.network
+    return network.encode(batch.inputs).double().reshape(1, level.graphs.sizes[0], -1)
+
+
+def _embedding(predictor: Predictor, level: Level, batch: Batch) -> Tensor:
+    """In float64: a float32 sum over all nodes would hide their convergence."""
+    network: Any = predictor.network
+    inputs: Any = batch.inputs
+    return network.pool(_features(predictor, level, batch), inputs.mass.double())
+
+
+def _run(blueprint: Blueprint, grids: list[int], seeds: list[int], store: Store, watch: Watch) -> Iterator[Result]:
+    predictors = [_random(blueprint, seed) for seed in seeds]
+
+    def responses(member: Member) -> list[list[Config]]:
+        side, rows = member.axes["grid"], []
+        both = (outputs(predictors, graphs, THE_GRAPH, _features) for graphs in (member.fine, member.coarse))
+        for fine, coarse in zip(*both, strict=True):
+            fine, coarse = fine.view(side, 2, side, 2, -1), coarse.view(side, 1, side, 1, -1)
             values = {
-                "distance": (embedding - refined).norm(),
-                "node_distance": difference.norm() * math.pi / side,  # in the weighted norm
-                "response_at_source": coarse[0, 0].norm(),
-                "response_opposite": coarse[side // 2, side // 2].norm(),
+                "node_distance": (fine - coarse).norm() * math.pi / side,  # in the weighted norm
+                "response_at_source": coarse[0, 0, 0].norm(),
+                "response_opposite": coarse[side // 2, 0, side // 2].norm(),
             }
-            rows += [{"grid": side, "metric": name, "value": v.item(), "unit": ""} for name, v in values.items()]
-        yield Result(seed, rows)
+            rows.append(unitless(values))
+        return rows
+
+    members = (Member({"grid": side}, _impulse(2 * side), _impulse(side)) for side in grids)
+    return map(Result, seeds, distances(predictors, members, THE_GRAPH, responses, _embedding))
