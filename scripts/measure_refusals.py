@@ -64,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", type=Path)
     paths = [Path(str(files("crossres.datasets") / "demo_molecules.extxyz.gz")), *parser.parse_args().paths]
-    sets = {"QM7": load_qm7().views["high"], "G2 and S22": from_ase([*g2, *s22]).molecules}
+    sets = {"QM7": load_qm7().original.graphs, "G2 and S22": from_ase([*g2, *s22]).molecules}
     sets |= {path.name: read_molecules(path).molecules for path in paths}
     print("| Set |", " | ".join(CHANGES), "|")
     for name, molecules in sets.items():
