@@ -73,18 +73,20 @@ class Ladder:
         charges: For molecules, the net charge of each.
         groups: Items with one label stay on one side of any split.
         split: The data's own, if it has one.
+        meshes: Whether the original's graphs were read from mesh files. Each then has its ``face``.
     """
 
     name: str
     unit: str
     checksum: str
     levels: dict[str, Level]
-    classes: list[int] | None = None
+    classes: list[int] | list[str] | None = None
     columns: list[str] = field(default_factory=list)
     elements: list[int] | None = None
     charges: np.ndarray | None = None
     groups: np.ndarray | None = None
     split: Split | None = None
+    meshes: bool = False
 
     @property
     def original(self) -> Level:

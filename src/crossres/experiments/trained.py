@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from torch_geometric.data import Data
 
 from crossres.datasets.graph_set import blocks
 from crossres.datasets.splits import Split
@@ -14,7 +13,7 @@ from crossres.experiments.arrangement import arrange
 from crossres.experiments.job import Config, flatten, without
 from crossres.experiments.ladders import SPLIT, further_keys, splits_of
 from crossres.nn.closed_form import ClosedForm
-from crossres.nn.graphs import Graphs, union
+from crossres.nn.graphs import Graphs
 from crossres.store import digest, file_name
 from crossres.training.checkpoint import Blueprint, code_digest
 from crossres.training.prepared import check_fit
@@ -98,8 +97,7 @@ class Setup:
         level = min(levels, key=lambda level: level.graphs.sizes.sum())
         index = level.graphs_of(split.known) if level.single else split.known
         first = next(filter(len, blocks(index, (level.graphs.edges + level.graphs.sizes)[index], SCALE_EDGES)))
-        graph: Data = union(level.graphs.pyg(first))
-        return self.blueprint.build().network.scale_for(Graphs.large(graph))
+        return self.blueprint.build().network.scale_for(Graphs.side_by_side(level.graphs.pyg(first)))
 
 
 def _stages(stages: list[tuple[tuple[str, ...], float]], epochs: int) -> list[Stage]:

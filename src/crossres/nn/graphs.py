@@ -1,7 +1,7 @@
 """The graphs that a network prepares its operators from, and matrix algebra that suits both kinds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,11 +25,13 @@ class Graphs:
         adjacency: Float64, without loops; entry ``[i, j]`` weighs the edge ``j -> i``. Dense ``(B, n, n)``,
             or sparse COO ``(n, n)``.
         node_weight: Float64, ``(B, n)`` or ``(n,)``.
+        pos: Float64, ``(B, n, 3)`` or ``(n, 3)``, if the nodes have positions.
     """
 
     x: Any
     adjacency: Tensor
     node_weight: Tensor
+    pos: Tensor | None = None
 
     @classmethod
     def large(cls, graph: Data) -> Self:
@@ -41,17 +43,32 @@ class Graphs:
         x = graph.x
         if x is not None and x.is_sparse:
             x = SparseFeatures(SparseMatrix.from_coo(x), graph.get("x_row"))
-        return cls(x, adjacency.coalesce(), torch.as_tensor(laplacian.mass))
+        return cls(x, adjacency.coalesce(), torch.as_tensor(laplacian.mass), positions(graph))
+
+    @classmethod
+    def side_by_side(cls, graphs: Sequence[Data]) -> Self:
+        """Many graphs as one large one, without their features."""
+        pos = [own for graph in graphs if (own := positions(graph)) is not None]
+        return replace(cls.large(union(graphs)), pos=torch.cat(pos) if len(pos) == len(graphs) else None)
 
     @classmethod
     def batch(cls, graphs: Sequence[Data]) -> Self:
         """Graphs with equally many nodes."""
-        whole, size = cls.large(union(graphs)), graphs[0].num_nodes
+        whole, size = cls.side_by_side(graphs), graphs[0].num_nodes
         target, source = whole.adjacency.indices()
         adjacency = whole.adjacency.values().new_zeros(len(graphs) * size, size)
         adjacency[target, source % size] = whole.adjacency.values()
         x = torch.stack([dense_features(graph).double() for graph in graphs])
-        return cls(x, adjacency.view(-1, size, size), whole.node_weight.view(-1, size))
+        pos = None if whole.pos is None else whole.pos.view(-1, size, 3)
+        return cls(x, adjacency.view(-1, size, size), whole.node_weight.view(-1, size), pos)
+
+
+def positions(graph: Data) -> Tensor | None:
+    """A graph's ``pos`` in space, if it gives each node two or three coordinates."""
+    pos = graph.pos
+    if not isinstance(pos, Tensor) or pos.shape not in ((graph.num_nodes, 2), (graph.num_nodes, 3)):
+        return None
+    return torch.nn.functional.pad(pos.double(), (0, 3 - pos.shape[1]))
 
 
 def dense_features(graph: Data) -> Tensor:

@@ -19,6 +19,7 @@ class Model(nn.Module, Generic[Prepared]):
         family: ``"ltf"``, ``"baseline"``, ``"control"`` or ``"own"``; reports judge each family by its own claims.
         sparse: Whether it takes one large sparse graph, and not only dense batches.
         max_nodes: The largest graph that it takes.
+        needs_positions: Whether it reads ``Graphs.pos``.
         per_node: Whether it gives an output for each node, and not for each graph.
         stackable: Whether the copies of several seeds can run under ``vmap``.
         transfers: Whether, by its construction, tightly bound nodes act on it as one.
@@ -27,6 +28,7 @@ class Model(nn.Module, Generic[Prepared]):
     family = "baseline"
     sparse = True
     max_nodes: float = math.inf
+    needs_positions = False
     per_node = False
     stackable = False
     transfers = False

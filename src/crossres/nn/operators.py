@@ -46,6 +46,11 @@ def spread(operators: Operators, x: Tensor) -> Tensor:
     return torch.cat([operator(x) for operator in operators], dim=-1)
 
 
+def separately(operators: Operators) -> Sequence[Operator]:
+    """Each ``P_k`` as a function, for layers that give each its own channels."""
+    return list(map(DenseMatrix, operators.unbind(-2))) if isinstance(operators, Tensor) else operators
+
+
 def bank(*matrices: Tensor) -> Operators:
     """Matrices as the operators of a :class:`FilterConv`."""
     if matrices[0].ndim == 3:

@@ -15,6 +15,7 @@ from crossres.nn.network import Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
+from crossres.nn.surface import LTFSurface
 
 ARCHITECTURES: dict[str, type[Model]] = {
     **{name: getattr(baselines, name) for name in baselines.__all__},
@@ -23,6 +24,7 @@ ARCHITECTURES: dict[str, type[Model]] = {
     "LTFExp": LTFExp,
     "LTFRes": LTFRes,
     "LTFSharp": LTFSharp,
+    "LTFSurface": LTFSurface,
     "MPNN": MPNN,
     "ResolvNet": ResolvNet,
 }

@@ -48,3 +48,11 @@ def diffusion_time(graphs: Graphs) -> float:
             break
     found = brentq(excess, low, high, xtol=0.1) if excess(high) < 0 < excess(low) else low
     return float(f"{math.exp(found):.2g}")
+
+
+def edge_length(graphs: Graphs) -> float:
+    """The median distance, to two digits, between the ends of one large graph's edges."""
+    assert graphs.pos is not None
+    target, source = graphs.adjacency.indices()
+    lengths = (graphs.pos[target] - graphs.pos[source]).norm(dim=1)
+    return float(f"{lengths[lengths > 0].median():.2g}") if lengths.any() else 1.0

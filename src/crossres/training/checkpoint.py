@@ -38,7 +38,7 @@ class Blueprint:
     out_channels: int
     elements: list[int] | None = None
     per_node: bool = False
-    classes: list[int] | None = None
+    classes: list[int] | list[str] | None = None
 
     def build(self, seed: int = 0, example: Batch | None = None) -> Predictor:
         """An ``example`` gives the lazy layers of a user's module their sizes."""

@@ -1,0 +1,109 @@
+"""A folder of meshes, with a label for each vertex or a class for each shape."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from tqdm import tqdm
+
+from crossres.datasets.cache import cached
+from crossres.datasets.ladder import Ladder
+from crossres.datasets.mesh_files import READERS, read_mesh, read_vertex_labels
+from crossres.datasets.user_ladder import graph_ladder
+from crossres.graph import from_mesh
+from crossres.store import digest
+
+REVISION = 1  # raise it when a file would give another graph
+
+
+def read_folder(folder: Path, task: str | None = None, unit: str = "") -> Ladder:
+    """``NAME.txt``, beside a mesh or in ``labels/``, labels its vertices. Without any, subfolders are classes."""
+    if not folder.is_dir():
+        raise ValueError(f"there is no folder {folder}")
+    paths = sorted(path for path in folder.rglob("*") if _is_mesh(path.relative_to(folder)) and path.is_file())
+    if not paths:
+        raise ValueError(f"{folder} holds no mesh: no file's name ends in one of {', '.join(READERS)}")
+    label_files = [_label_file(path, folder) for path in paths]
+    if found := [file for file in label_files if file]:
+        if len(found) < len(paths):
+            bare = paths[label_files.index(None)]
+            raise ValueError(f"{bare} has no labels, though other meshes have; add {bare.stem}.txt or move it away")
+        if len(set(found)) < len(found):
+            shared = next(file for file in found if found.count(file) > 1)
+            raise ValueError(f"{shared} would label {found.count(shared)} meshes; give each its own name")
+        return labelled_vertices(folder.resolve().name, paths, found, task, unit)
+    classes = np.array([path.relative_to(folder).parts[0] for path in paths])
+    if any(path.parent == folder for path in paths) or len(set(classes)) < 2:
+        raise ValueError(
+            f"{folder} needs a label for each vertex, as in {paths[0].stem}.txt beside {paths[0].name} or in labels/; "
+            "or else a subfolder for each class, with all the meshes in them"
+        )
+    if task == "regression":
+        raise ValueError(f"the subfolders of {folder} are classes, so data.task cannot be regression")
+    return _ladder(folder.resolve().name, "", _graphs(paths), list(classes[:, None]), True, False)
+
+
+def labelled_vertices(
+    name: str, paths: Sequence[Path], label_files: Sequence[Path], task: str | None = None, unit: str = ""
+) -> Ladder:
+    """Unless the ``task`` says otherwise, labels are classes if none has a fraction."""
+    graphs = _graphs(paths)
+    labels = [read_vertex_labels(file, len(graph.pos)) for file, graph in zip(label_files, graphs, strict=True)]
+    examples = {own.dtype.kind: file for own, file in zip(labels, label_files, strict=True)}
+    if "U" in examples and len(examples) > 1:
+        raise ValueError(f"{examples['U']} holds text, but {examples.get('i') or examples['f']} holds numbers")
+    if unfit := examples.get({"regression": "U", "classification": "f"}.get(task or "", "")):
+        raise ValueError(f"data.task is {task}, but {unfit} holds {'text' if 'U' in examples else 'fractions'}")
+    return _ladder(name, unit, graphs, labels, task != "regression" and "f" not in examples, True)
+
+
+def mesh_graph(path: Path, pos: Tensor, face: Tensor) -> Data:
+    """The graph of the mesh that was read from ``path``. It is centred, so that float32 keeps its shape."""
+    try:
+        graph = from_mesh(pos - pos.mean(0), face)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    return graph.apply(lambda value: value.float(), "pos", "edge_weight", "node_weight")
+
+
+def _is_mesh(relative: Path) -> bool:
+    """Hidden files, such as those that macOS adds to archives, are none."""
+    return relative.suffix.lower() in READERS and not any(part.startswith(".") for part in relative.parts)
+
+
+def _label_file(mesh: Path, folder: Path) -> Path | None:
+    name = f"{mesh.stem}.txt"
+    places = (mesh.parent / name, mesh.parent / "labels" / name, folder / "labels" / name)
+    return next((place for place in places if place.is_file()), None)
+
+
+def _graphs(paths: Sequence[Path]) -> list[Data]:
+    return [_cached_graph(path) for path in tqdm(paths, "Reading meshes", leave=False, disable=None)]
+
+
+def _cached_graph(path: Path) -> Data:
+    def read() -> dict[str, np.ndarray]:
+        pos, face = read_mesh(path)
+        graph = mesh_graph(path, pos, face)
+        arrays = {name: graph[name] for name in ("pos", "edge_weight", "node_weight")}
+        return {k: v.numpy() for k, v in (arrays | {"edge_index": graph.edge_index.int(), "face": face.int()}).items()}
+
+    key = digest([hashlib.sha256(path.read_bytes()).hexdigest(), path.suffix.lower(), REVISION])
+    return Data(**{name: torch.from_numpy(array) for name, array in cached(f"mesh-{key}", read).items()})
+
+
+def _ladder(
+    name: str, unit: str, graphs: list[Data], labels: list[np.ndarray], classify: bool, per_node: bool
+) -> Ladder:
+    names = np.unique(np.concatenate([np.unique(own) for own in labels])) if labels[0].dtype.kind == "U" else None
+    for graph, own in zip(graphs, labels, strict=True):
+        graph.y = torch.from_numpy(own if names is None else np.searchsorted(names, own))
+    ladder = replace(graph_ladder(name, unit, graphs, classify, per_node), meshes=True)
+    if names is None:
+        return ladder
+    return replace(ladder, classes=names.tolist(), checksum=digest([ladder.checksum, names.tolist()]))
