@@ -19,6 +19,8 @@ from crossres.store import Job, Store, digest, locked, read_record, write_record
 if TYPE_CHECKING:
     from pytorch_lightning.loggers import Logger
 
+MAX_OPEN = 128  # each open run holds files; a job's further seeds are logged when it ends
+
 
 def _receipt(folder: Path, destination: Destination, *name: object) -> Path:
     """Exists once a run has reached its destination in full."""
@@ -52,7 +54,7 @@ class Tracker:
 
         with self._shielded():
             self._finish(list(self.writers))
-            for seed in seeds:
+            for seed in seeds[: max(0, MAX_OPEN - len(self.writers))]:
                 if seed not in self.writers and not self._session.holds(run := seed_run(self.job, seed)):
                     self._receipt(seed).unlink(missing_ok=True)
                     self.writers[seed] = self._session.open(run)

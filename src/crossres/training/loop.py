@@ -1,8 +1,6 @@
 """Runs Lightning's trainer: quietly, with the time left, and resumable."""
 
-import ctypes
 import logging
-import platform
 import signal
 import sys
 import time
@@ -43,7 +41,6 @@ class _Progress(pl.Callback):
 
 def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, label: str, progress: Path) -> None:
     """Train, from where the file ``progress`` left off if it is sound."""
-    _keep_freed_memory()
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     bar = tqdm(
@@ -81,12 +78,3 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
             for number, handler in handlers.items():
                 if handler is not None and signal.getsignal(number) is not handler:
                     signal.signal(number, handler)
-
-
-def _keep_freed_memory() -> None:
-    """glibc returns large blocks to the system at once, and each step would pay to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**30)
-        mallopt(mmap_threshold, 2**25)
