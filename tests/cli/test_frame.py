@@ -36,6 +36,14 @@ def test_a_setting_without_effect_is_refused_in_one_line(run, capsys, override, 
     assert message in line
 
 
+def test_a_gpu_job_is_submitted_from_a_host_without_one(run, monkeypatch):
+    launched = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("crossres.cli.run._launch", lambda worker, arguments: launched.append(arguments) or 0)
+    run("model=gcn", "protocol=low", "trainer.accelerator=gpu", "hydra/launcher=slurm", status=1)  # no node runs it
+    assert len(launched) == 1
+
+
 def test_a_missing_gpu_is_named(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert training_device("auto") == torch.device("cpu")

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
@@ -88,6 +89,21 @@ def test_each_seed_is_one_run_whose_curves_survive_an_interruption(toy):
     counts = {key: run["history_keys"][key]["count"] for key in ("val_loss", "val_mae/0.5", "share/toy mae")}
     assert counts == {"val_loss": 3, "val_mae/0.5": 2, "share/toy mae": 2}
     assert "WANDB_SERVICE" not in os.environ
+
+
+def test_lightning_feeds_each_stacked_seeds_run_and_resumes_it(run, tmp_path, monkeypatch, undrawn):
+    command = ["model=gcn", "protocol=high", "seed=[3,5]", "logger=wandb", "trainer.save_seconds=1e-9"]
+    log = Writer.log
+    with monkeypatch.context() as interrupted:
+        interrupted.setattr(Writer, "log", lambda own, step, row: log(own, step, row) if step < 2 else sys.exit())
+        run(*command, status=130)
+    assert [own["history_keys"]["val_loss"]["count"] for own in offline_runs(tmp_path / "out").values()] == [2, 2]
+    results = run(*command).set_index(["seed", "metric", "infer"])["value"]
+    runs = offline_runs(tmp_path / "out")
+    for seed in (3, 5):
+        (own,) = (own for own in runs.values() if own["config"].get("seed") == seed)
+        assert own["history_keys"]["val_loss"]["count"] == 3 and {"val_mae/high", "val_mae/low"} < set(own["summary"])
+        assert own["summary"]["mae/cross"] == pytest.approx(results[seed, "mae", "low"])
 
 
 def test_every_key_of_the_dashboard_was_logged(toy):

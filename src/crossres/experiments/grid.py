@@ -102,8 +102,8 @@ class Grid:
             if name in self._options(group):  # a config that extends another is a variant of it
                 choices[group] = name
         default, own = self._flat(f"{group}={choice}" for group, choice in choices.items()), flatten(self.config(point))
-        unset = [key for key, value in own.items() if value is None and _covers(plan.reads, key)]
-        changed = [key for key in [*job.settings, *unset] if key in own and own[key] != default.get(key)]
+        unset = [key for key, value in own.items() if (value is None or value is False) and _covers(plan.reads, key)]
+        changed = [key for key in dict.fromkeys([*job.settings, *unset]) if key in own and own[key] != default.get(key)]
         return replace(plan, job=replace(job, changed=changed))
 
     def _flat(self, overrides: Iterable[str]) -> Config:

@@ -66,7 +66,7 @@ def _figure(dataset: str, tested: pd.DataFrame) -> Figure:
         times.sharex(axes[1])
     for (train, rows), scores, times in zip(trainings, axes[::2], axes[1::2], strict=True):
         _plot_scores(scores, rows.dropna(subset="share"), re.split("[+>]", train))
-        scores.set_title(literal(f"{dataset}, trained on {train}"), fontsize=11)
+        scores.set_title(literal(f"{dataset}, trained on {train} (grey)"), fontsize=11)
         scores.set(ylabel=literal(f"Test {quantity(tested)}"))
         _plot_times(times, rows)
     means = tested.groupby(["model", "variant", "train", "infer"])["value"].mean()
@@ -80,7 +80,7 @@ def _plot_scores(axis: Axes, rows: pd.DataFrame, trained: list[str]) -> None:
     plot_curves(axis, rows, "share")
     shares = rows.groupby("infer")["share"].mean()
     for share in shares[shares.index.isin(trained)]:
-        axis.axvline(share, color="grey", linewidth=6, alpha=0.2, zorder=0, label="trained here")
+        axis.axvline(share, color="grey", linewidth=6, alpha=0.2, zorder=0)
     if shares.max() > 5 * shares.min():
         axis.set_xscale("log")
     axis.set_xticks(shares, map(_percent, shares))

@@ -21,6 +21,10 @@ def section(results: pd.DataFrame) -> Section:
     return section
 
 
+def _high_or_low(rows: pd.DataFrame) -> pd.Series:
+    return rows[["train", "infer"]].isin(["high", "low"]).all(axis=1)
+
+
 def _tables(name: str, dataset: str, tested: pd.DataFrame, rows: pd.DataFrame) -> list[Table]:
     title = f"{dataset}: test {quantity(tested)}, mean ± standard deviation over seeds (training → inference)"
 
@@ -31,7 +35,7 @@ def _tables(name: str, dataset: str, tested: pd.DataFrame, rows: pd.DataFrame) -
     if dataset != "qm7":
         return table("", "", tested, {})
     plain = tested["variant"] == ""
-    in_paper = tested["model"].isin(KOKE_2024) & plain & (tested["infer"] != "merged")
+    in_paper = tested["model"].isin(KOKE_2024) & plain & _high_or_low(tested)
     follow_up = tested["model"].isin(KOKE_2026) & plain
     beyond = ~(in_paper | follow_up) | (tested["standing"] != "")  # a sweep's defaults stand beside their rivals too
     return [
@@ -69,7 +73,7 @@ def _cells(tested: pd.DataFrame, rows: pd.DataFrame, published: dict[str, list[t
 
 def same_and_cross(rows: pd.DataFrame) -> pd.DataFrame:
     """Mean test score at the training resolution and at the other, for each model, variant and ``train``."""
-    rows = rows[rows["infer"] != "merged"]
+    rows = rows[_high_or_low(rows)]
     side = (rows["train"] == rows["infer"]).map({True: "same", False: "cross"}).rename("side")
     names = ["model", "variant", "train", "family", "colour", "marker"]
     means = rows.groupby([*names, side])["value"].mean(skipna=False).unstack()
