@@ -14,15 +14,13 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import CompactHydraException
 from omegaconf import DictConfig
 
-from crossres.experiments.grid import Grid, plain
+from crossres.experiments.grid import Grid, decisive, plain
 from crossres.experiments.job import Config, NotApplicable, Plan, execute, plan_of
 from crossres.nn.user_code import look_in
 from crossres.reporting.choices import Score, validation
 from crossres.reporting.tracking import Tracker
 from crossres.reporting.wandb_session import Destination
 from crossres.store import Store
-
-INCIDENTAL = ("seed", "output_dir", "logger")  # overrides that a job's settings do not depend on
 
 
 @dataclass
@@ -70,7 +68,7 @@ class Worker:
         if self.sampled:  # the command could not know this point
             store.announce(Grid(overrides, config_dir=self.config_dir).with_changes(plan, overrides).job)
         job = replace(plan.job, changed=store.announced(plan.job).changed)
-        repeat = [override for override in overrides if not override.lstrip("+").startswith(INCIDENTAL)]
+        repeat = decisive(overrides, plan)
         repeat = [f"--config-dir={self.config_dir}", *repeat] if self.config_dir else repeat
         origin = {"command": self.command, "overrides": repeat, "model_file": model_file}
         with store.claim(job), closing(Tracker(store, job, Destination.of(config["logger"]))) as tracker:

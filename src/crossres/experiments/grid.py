@@ -36,6 +36,18 @@ def _covers(reads: Iterable[str], key: str) -> bool:
     return any(f"{key}.".startswith(read.rstrip(".") + ".") or read.startswith(f"{key}.") for read in reads)
 
 
+def decisive(overrides: Iterable[str], plan: Plan) -> list[str]:
+    """Those of a job's overrides that it takes to repeat it, seeds aside."""
+    reads = (*plan.reads, "experiment.name")
+
+    def matters(override: str) -> bool:
+        if "." not in (key := _key(override)):
+            return key not in ("seed", "output_dir", "logger")
+        return override.startswith("~") or _covers(reads, key)
+
+    return list(filter(matters, overrides))
+
+
 class Grid:
     """The configs that Hydra will launch for some overrides.
 
