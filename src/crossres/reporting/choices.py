@@ -70,9 +70,9 @@ def swept(rows: pd.DataFrame) -> bool:
     return bool((rows["standing"] != "").any())
 
 
-def validation_cell(rows: pd.DataFrame) -> str:
-    """One job's validation score over seeds, marked if it is the best."""
-    own = rows[rows["metric"].isin(METRICS)]
+def validation_cell(rows: pd.DataFrame, metric: str) -> str:
+    """One job's validation score in a test metric, over seeds; marked if the job is the best."""
+    own = rows[rows["metric"] == f"val_{metric}"]
     if own.empty:
         return ""
     return mean_and_spread(own.groupby("seed")["value"].mean(skipna=False)) + mark(own)

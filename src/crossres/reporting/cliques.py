@@ -49,7 +49,7 @@ def _cells(dataset: str, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
             text = f"{values.mean():.1f}" + (" ({:.1f} to {:.1f})".format(*interval(values)) if len(values) > 1 else "")
             text = f"{values.isna().sum()} diverged" if values.isna().any() else text
             line[f"k = {k}"] = text if tested else text + mark(point)
-        line |= {f"Validation, k = {k}": validation_cell(point) for k, point in own.groupby("k")}
+        line |= {f"Validation, k = {k}": validation_cell(point, "accuracy") for k, point in own.groupby("k")}
         published = None if variant else PUBLISHED.get((dataset, model))
         lines.append(line | {"Published, k = 1 → 5": "{} → {}".format(*published) if published else ""})
     sizes = [f"k = {k}" for k in sorted(rows["k"].unique())]

@@ -67,13 +67,13 @@ def _gain(rows: pd.DataFrame) -> str:
 
 
 def _cells(rows: pd.DataFrame, protocol: str, every_metric: pd.DataFrame) -> pd.DataFrame:
-    jobs = every_metric.groupby(LEADING)
+    validated = {job: validation_cell(own, "accuracy") for job, own in every_metric.groupby(LEADING)}
     cells = pd.DataFrame(
         {
             "Data set": dataset,
             "Model": label,
             "Shuffles": str(len(own)),
-            **({"Validation": validation_cell(jobs.get_group(tuple(own[LEADING].iloc[0])))} if swept(rows) else {}),
+            **({"Validation": validated[tuple(own[LEADING].iloc[0])]} if swept(rows) else {}),
             "Accuracy": mean_and_spread(own["value"]),
             "Minus counts": _gain(own),
             "Published": f"{own['published'].iloc[0]:.2f}" if own["published"].notna().any() else "",

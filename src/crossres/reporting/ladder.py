@@ -41,7 +41,7 @@ def _cells(tested: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     for model, variant, trained in by_model(tested):
         for train, own in trained.groupby("train"):
             line = {"Model": label(model, variant), "Trained on": train, "Seeds": str(own["seed"].nunique())}
-            line["Validation"] = validation_cell(jobs.get_group((model, variant, train)))
+            line["Validation"] = validation_cell(jobs.get_group((model, variant, train)), own["metric"].iloc[0])
             for level, heading in headings.items():
                 values = own.loc[own["infer"] == level, "value"]
                 line[heading] = mean_and_spread(values) if len(values) else "not run"

@@ -61,7 +61,11 @@ def quantity(rows: pd.DataFrame) -> str:
     """What the rows of one metric measure."""
     metric, unit = rows[["metric", "unit"]].iloc[0]
     kind, _, target = metric.removeprefix("val_").partition("_")
-    return ("MAE" if kind == "mae" else kind) + (f" of {target}" if target else "") + (f" in {unit}" if unit else "")
+    return (
+        ("MAE" if kind == "mae" else kind)
+        + (f" of target {target}" if target else "")
+        + (f" in {unit}" if unit else "")
+    )
 
 
 def number(value: float) -> str:

@@ -61,7 +61,7 @@ def _cells(tested: pd.DataFrame, rows: pd.DataFrame, published: dict[str, list[t
         }
         for train in dict.fromkeys(train for train, _ in columns) if swept(tested) else ():
             job = jobs.get((model, variant, train))
-            line[f"Validation, {train}"] = "not run" if job is None else validation_cell(job)
+            line[f"Validation, {train}"] = "not run" if job is None else validation_cell(job, own["metric"].iloc[0])
         for cell in columns:
             text = mean_and_spread(values[cell]) if cell in values else "not run"
             if model in published and cell in CELLS:
