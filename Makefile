@@ -12,7 +12,7 @@ RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) h
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help install test demo benchmark reproduce estimate reproduce-table1 reproduce-table1-extras \
-	reproduce-ablation reproduce-cliques
+	reproduce-ablation reproduce-cliques reproduce-ladders
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,13 +51,19 @@ reproduce-cliques: $(READY) ## Figure 12, and the test without retraining
 	$(RUN) experiment=cliques $(ARGS)
 	$(RUN) experiment=cliques_transfer $(ARGS)
 
+reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, and tested at every level
+	$(RUN) experiment=ladder data=cora 'coarsening.keep=[0.5,0.2,0.1]' protocol.train=high,0.2 \
+		model.dropout=0.5 trainer.max_epochs=100 output_dir=outputs/ladder-cora $(ARGS)
+	$(RUN) experiment=ladder data=proteins data.folds=10 'coarsening.keep=[0.5,0.2]' protocol.train=high,0.2 \
+		trainer.max_epochs=30 output_dir=outputs/ladder-proteins $(ARGS)
+
 reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 	$(RUN) experiment=$* $(ARGS)
 
 estimate:
 	@echo "Expect about 8 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
 
-reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd cliques) ## Every table and figure
+reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders cliques) ## Every table and figure
 
 benchmark: $(addprefix benchmark-,training cliques fgsd filters scaling commands) ## Time everything, for docs/performance.md
 
