@@ -36,6 +36,18 @@ def _covers(reads: Iterable[str], key: str) -> bool:
     return any(f"{key}.".startswith(read.rstrip(".") + ".") or read.startswith(f"{key}.") for read in reads)
 
 
+def decisive(overrides: Iterable[str], plan: Plan) -> list[str]:
+    """Those of a job's overrides that it takes to repeat it, seeds aside."""
+    reads = (*plan.reads, "experiment.name")
+
+    def matters(override: str) -> bool:
+        if "." not in (key := _key(override)):
+            return key not in ("seed", "output_dir", "logger")
+        return override.startswith("~") or _covers(reads, key)
+
+    return list(filter(matters, overrides))
+
+
 class Grid:
     """The configs that Hydra will launch for some overrides.
 
@@ -102,8 +114,8 @@ class Grid:
             if name in self._options(group):  # a config that extends another is a variant of it
                 choices[group] = name
         default, own = self._flat(f"{group}={choice}" for group, choice in choices.items()), flatten(self.config(point))
-        unset = [key for key, value in own.items() if value is None and _covers(plan.reads, key)]
-        changed = [key for key in [*job.settings, *unset] if key in own and own[key] != default.get(key)]
+        unset = [key for key, value in own.items() if (value is None or value is False) and _covers(plan.reads, key)]
+        changed = [key for key in dict.fromkeys([*job.settings, *unset]) if key in own and own[key] != default.get(key)]
         return replace(plan, job=replace(job, changed=changed))
 
     def _flat(self, overrides: Iterable[str]) -> Config:
