@@ -1,5 +1,6 @@
 """Molecules as Coulomb graphs, at any resolution."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -130,6 +131,24 @@ class Molecules:
     def deflect(self, fraction: float) -> Self:
         """Move each hydrogen this share of the way to its heavy atom."""
         return replace(self, positions=self.positions + fraction * (self.positions[self.hosts] - self.positions))
+
+    def beads(self, keep: float) -> Self:
+        """Merge nodes by Ward's rule, at their centre of charge, until this share of each molecule's is left."""
+        hosts, positions = np.arange(len(self.counts)), self.positions.copy()
+        for nodes in self._groups():
+            rows, size = np.arange(len(nodes)), nodes.shape[1]
+            points, charge, host = positions[nodes], (self.counts[nodes] @ self.elements).astype(float), nodes.copy()
+            for _ in range(size - math.ceil(round(keep * size, 9))):
+                free = np.triu(np.ones((size, size), bool), 1) & (host == nodes)[:, None] & (host == nodes)[..., None]
+                reduced = charge[:, None] * charge[..., None] / (charge[:, None] + charge[..., None])
+                costs = np.where(free, reduced * ((points[:, None] - points[:, :, None]) ** 2).sum(-1), np.inf)
+                i, j = np.divmod(costs.reshape(len(nodes), -1).argmin(-1), size)
+                share = charge[rows, j] / (charge[rows, i] + charge[rows, j])
+                points[rows, i] += share[:, None] * (points[rows, j] - points[rows, i])
+                charge[rows, i] += charge[rows, j]
+                host = np.where(host == nodes[rows, j, None], nodes[rows, i, None], host)
+            hosts[nodes], positions[nodes] = host, points
+        return replace(self, positions=positions)._merge(hosts)
 
     def merge_closest_pair(self) -> Self:
         """Merge the two closest nodes of each molecule, at their centre of charge."""

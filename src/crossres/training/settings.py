@@ -13,7 +13,7 @@ from crossres.training.losses import VALUE_LOSSES
 from crossres.training.optimiser import OPTIMISERS
 
 STEPS = 1500  # that a training of open length aims at
-NODE_VISITS = 3e7  # beyond which it takes fewer
+NODE_VISITS = 6e6  # beyond which it takes fewer
 
 
 @dataclass(frozen=True)
