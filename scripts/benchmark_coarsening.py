@@ -73,7 +73,8 @@ def sphere(nodes: int) -> Data:
 
 
 def cora() -> Data:
-    return load_citation("cora.npz").graph
+    (graph,) = load_citation("cora.npz").levels["high"].graphs.pyg(np.zeros(1, np.int64))
+    return Data(edge_index=graph.edge_index, num_nodes=graph.num_nodes)
 
 
 SCALABLE = {"sphere": sphere, "space": partial(neighbours, 3)}
