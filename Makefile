@@ -65,13 +65,13 @@ estimate:
 
 reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders cliques) ## Every table and figure
 
-benchmark: $(addprefix benchmark-,training cliques fgsd filters scaling commands) ## Time everything, for docs/performance.md
+benchmark: $(addprefix benchmark-,training cliques coarsening fgsd filters scaling commands) ## Time everything, for docs/performance.md
 
-benchmark-%: $(PEERS) ## One of training, cliques, fgsd, filters, scaling, commands
+benchmark-%: $(PEERS) ## One of training, cliques, coarsening, fgsd, filters, scaling, commands
 	$(BIN)/python scripts/benchmark_$*.py
 	$(BIN)/python scripts/performance_tables.py
 
 $(PEERS): $(READY)
-	$(BIN)/pip install --constraint constraints.txt pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0
+	$(BIN)/pip install --constraint constraints.txt pyamg==5.4.1 pymetis==2025.2.2 pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0
 	$(BIN)/pip install --no-deps karateclub==1.3.3 # it pins old versions that its FGSD does not need
 	touch $@
