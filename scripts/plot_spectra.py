@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossres.datasets.qm7 import load_qm7
 from crossres.datasets.graph_set import equal_sized
+from crossres.datasets.qm7 import load_qm7
 from crossres.nn.graphs import symmetric_laplacian
 from crossres.nn.sharp_operator import Geometry
 from crossres.reporting.style import panels, shared_legend

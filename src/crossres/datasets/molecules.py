@@ -169,12 +169,6 @@ class Molecules:
     def molecule_of(self, node: int) -> int:
         return int(np.searchsorted(self.starts, node, side="right")) - 1
 
-    def first_overlap(self) -> int | None:
-        """The first molecule in which two atoms share a position."""
-        nodes = [group[self.distances(group).min((1, 2)) < 1e-6, 0] for group in self._groups()]
-        found = np.concatenate(nodes)
-        return self.molecule_of(found.min()) if len(found) else None
-
     @property
     def with_merged_atoms(self) -> np.ndarray:
         """The molecules in which some node holds several atoms."""
