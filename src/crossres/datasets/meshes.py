@@ -45,7 +45,7 @@ def read_folder(folder: Path, task: str | None = None, unit: str = "") -> Ladder
         )
     if task == "regression":
         raise ValueError(f"the subfolders of {folder} are classes, so data.task cannot be regression")
-    return _ladder(folder.resolve().name, "", _graphs(paths), list(classes[:, None]), True, False)
+    return mesh_ladder(folder.resolve().name, _graphs(paths), list(classes[:, None]), classify=True, per_node=False)
 
 
 def labelled_vertices(
@@ -59,16 +59,36 @@ def labelled_vertices(
         raise ValueError(f"{examples['U']} holds text, but {examples.get('i') or examples['f']} holds numbers")
     if unfit := examples.get({"regression": "U", "classification": "f"}.get(task or "", "")):
         raise ValueError(f"data.task is {task}, but {unfit} holds {'text' if 'U' in examples else 'fractions'}")
-    return _ladder(name, unit, graphs, labels, task != "regression" and "f" not in examples, True)
+    classify = task != "regression" and "f" not in examples
+    return mesh_ladder(name, graphs, labels, classify, per_node=True, unit=unit)
 
 
-def mesh_graph(path: Path, pos: Tensor, face: Tensor) -> Data:
-    """The graph of the mesh that was read from ``path``. It is centred, so that float32 keeps its shape."""
+def mesh_graph(pos: Tensor, face: Tensor) -> Data:
+    """A mesh's graph with its ``face``. It is centred, so that float32 keeps its shape."""
+    graph = from_mesh(pos - pos.mean(0), face)
+    floats = {name: graph[name].float() for name in ("pos", "edge_weight", "node_weight")}
+    return Data(edge_index=graph.edge_index.int(), face=face.int(), **floats)
+
+
+def read_graph(path: Path) -> Data:
+    pos, face = read_mesh(path)
     try:
-        graph = from_mesh(pos - pos.mean(0), face)
+        return mesh_graph(pos, face)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    return graph.apply(lambda value: value.float(), "pos", "edge_weight", "node_weight")
+
+
+def mesh_ladder(
+    name: str, graphs: list[Data], labels: list[np.ndarray], classify: bool, per_node: bool, unit: str = ""
+) -> Ladder:
+    """``labels`` may be text."""
+    names = np.unique(np.concatenate([np.unique(own) for own in labels])) if labels[0].dtype.kind == "U" else None
+    for graph, own in zip(graphs, labels, strict=True):
+        graph.y = torch.from_numpy(own if names is None else np.searchsorted(names, own))
+    ladder = replace(graph_ladder(name, unit, graphs, classify, per_node), meshes=True)
+    if names is None:
+        return ladder
+    return replace(ladder, classes=names.tolist(), checksum=digest([ladder.checksum, names.tolist()]))
 
 
 def _is_mesh(relative: Path) -> bool:
@@ -87,23 +107,6 @@ def _graphs(paths: Sequence[Path]) -> list[Data]:
 
 
 def _cached_graph(path: Path) -> Data:
-    def read() -> dict[str, np.ndarray]:
-        pos, face = read_mesh(path)
-        graph = mesh_graph(path, pos, face)
-        arrays = {name: graph[name] for name in ("pos", "edge_weight", "node_weight")}
-        return {k: v.numpy() for k, v in (arrays | {"edge_index": graph.edge_index.int(), "face": face.int()}).items()}
-
     key = digest([hashlib.sha256(path.read_bytes()).hexdigest(), path.suffix.lower(), REVISION])
-    return Data(**{name: torch.from_numpy(array) for name, array in cached(f"mesh-{key}", read).items()})
-
-
-def _ladder(
-    name: str, unit: str, graphs: list[Data], labels: list[np.ndarray], classify: bool, per_node: bool
-) -> Ladder:
-    names = np.unique(np.concatenate([np.unique(own) for own in labels])) if labels[0].dtype.kind == "U" else None
-    for graph, own in zip(graphs, labels, strict=True):
-        graph.y = torch.from_numpy(own if names is None else np.searchsorted(names, own))
-    ladder = replace(graph_ladder(name, unit, graphs, classify, per_node), meshes=True)
-    if names is None:
-        return ladder
-    return replace(ladder, classes=names.tolist(), checksum=digest([ladder.checksum, names.tolist()]))
+    arrays = cached(f"mesh-{key}", lambda: {name: value.numpy() for name, value in read_graph(path)})
+    return Data(**{name: torch.from_numpy(array) for name, array in arrays.items()})

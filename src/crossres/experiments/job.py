@@ -26,6 +26,8 @@ MODULES = {
     "demo": "protocol",
     "table1": "protocol",
     "ladder": "protocol",
+    "rna": "protocol",
+    "shapes": "protocol",
     "deflection": "deflection",
     "sbm": "sbm",
     "torus": "torus",

@@ -17,9 +17,12 @@ from crossres.datasets.citation import load_citation
 from crossres.datasets.copies import copy_labels
 from crossres.datasets.graph_set import checksum
 from crossres.datasets.ladder import Ladder
+from crossres.datasets.meshes import read_folder
 from crossres.datasets.molecule_files import READER_REVISION, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import load_qm7
+from crossres.datasets.rna import load_rna
+from crossres.datasets.shapes import generated_shapes
 from crossres.datasets.splits import Split, joined
 from crossres.datasets.tu import load_tu, read_tu
 from crossres.datasets.user_ladder import graph_ladder
@@ -34,6 +37,9 @@ KEYS = {  # by `data.kind`, those beside `name`, `kind` and the split's
     "demo": (),
     "molecules": ("path", "target", "unit", "group"),
     "graphs": ("source", "task", "predict", "unit", "group"),
+    "meshes": ("path", "task", "unit"),
+    "rna": (),
+    "shapes": (),
     "tu": ("path",),
     "citation": ("file",),
 }
@@ -65,9 +71,8 @@ def splits_of(ladder: Ladder, data: Config) -> tuple[list[Split], Config]:
             raise ValueError(f"the config of {ladder.name} needs {', '.join(missing)}, as in configs/data/qm7.yaml")
         check_count("data.split_seed", data["split_seed"], least=0)
     if own and not own.val_size:
-        splits = [
-            Split.around(np.random.default_rng(data["split_seed"]).permutation(own.known), own.test, data["val_size"])
-        ]
+        known = np.random.default_rng(data["split_seed"]).permutation(own.known)
+        splits = [Split.around(known, own.test, data["val_size"], ladder.groups)]
     elif own:
         splits = [own]
     elif folds is None:
@@ -80,7 +85,7 @@ def splits_of(ladder: Ladder, data: Config) -> tuple[list[Split], Config]:
     settings = {f"data.{key}": data[key] for key in keys}
     if own:
         settings["data.split"] = checksum(own.known, own.test, np.array(own.val_size))
-    elif ladder.groups is not None:
+    if ladder.groups is not None:
         settings["data.groups"] = checksum(ladder.groups)
     return splits, settings
 
@@ -139,6 +144,12 @@ def _graphs(data: Config) -> Ladder:
     return graph_ladder(name, str(data["unit"]), function(**arguments), classify, predict == "nodes", group)
 
 
+def _meshes(data: Config) -> Ladder:
+    if data["task"] is not None:
+        check_choice("data.task", data["task"], ["regression", "classification"])
+    return read_folder(_path(data), data["task"], str(data["unit"]))
+
+
 def _tu(data: Config) -> Ladder:
     """Isomorphic graphs may straddle a split, as they do in the collection's published results."""
     if not (data.get("path") or data.get("name")):
@@ -152,6 +163,9 @@ LOADERS: dict[str, Callable[[Config], Ladder]] = {
     "demo": _demo,
     "molecules": _molecules,
     "graphs": _graphs,
+    "meshes": _meshes,
+    "rna": lambda data: load_rna(),
+    "shapes": lambda data: generated_shapes(),
     "tu": _tu,
     "citation": lambda data: load_citation(data["file"]),
 }

@@ -74,6 +74,7 @@ class Checkpoint:
         charges: For molecules, the net charges that training saw.
         columns: The names of the target's columns.
         code: The ``code_digest`` of a user's module.
+        mesh_areas: If it was trained on mesh files, the least, the median and the greatest of their areas.
     """
 
     blueprint: Blueprint
@@ -90,6 +91,7 @@ class Checkpoint:
     charges: list[float] = field(default_factory=lambda: [0.0])
     columns: list[str] = field(default_factory=list)
     code: str | None = None
+    mesh_areas: list[float] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()  # torch would report a full disk as a RuntimeError without the cause

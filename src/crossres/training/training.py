@@ -125,14 +125,14 @@ class Training:
         for row, trials in enumerate(self._trials(predictors, self._probes(val))):
             own = {name: found[row] for name, found in val_scores.items()}
             measured = [*(found[self.ladder.metric] for found in own.values()), *histories[row].get("train_loss", [])]
-            charges, elements = self.ladder.charges, self.ladder.elements
+            charges, elements, original = self.ladder.charges, self.ladder.elements, self.ladder.original
             yield Checkpoint(
                 self.blueprint,
                 {name: value.cpu().clone() for name, value in predictors[row].state_dict().items()},
                 seeds[row],
                 self.label,
                 self.ladder.unit,
-                self.ladder.original.graphs.totals[train[row]].any(0).tolist() if elements else [],
+                original.graphs.totals[train[row]].any(0).tolist() if elements else [],
                 own,
                 seconds,
                 not np.isfinite(measured).all(),
@@ -141,6 +141,7 @@ class Training:
                 [0.0] if charges is None else np.unique(charges[train[row]]).astype(float).tolist(),
                 self.ladder.columns,
                 self.code,
+                np.quantile(original.graphs.masses[train[row]], [0, 0.5, 1]).tolist() if self.ladder.meshes else [],
             )
 
     def _solve(self, predictor: Predictor, train: np.ndarray, val: np.ndarray) -> History:

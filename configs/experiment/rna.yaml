@@ -1,0 +1,16 @@
+# @package _global_
+# Train on a twentieth of the vertices of RNA surfaces, and label the originals.
+defaults:
+  - override /data: rna
+  - override /trainer: suited
+  - override /model: ltf_surface
+
+experiment:
+  name: rna
+  fit_scale: true
+protocol:
+  train: 0.05
+trainer:
+  max_epochs: 10
+  batch_size: 1
+seed: [0, 1, 2]
