@@ -53,7 +53,8 @@ reproduce-cliques: $(READY) ## Figure 12, and the test without retraining
 
 reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, and tested at every level
 	$(RUN) experiment=ladder data=cora 'coarsening.keep=[0.5,0.2,0.1]' protocol.train=high,0.2 \
-		model.dropout=0.5 trainer.max_epochs=100 output_dir=outputs/ladder-cora $(ARGS)
+		model.dropout=0.5 model.head=none trainer.optimizer=adam trainer.lr=0.05 trainer.weight_decay=5e-4 \
+		trainer.max_epochs=150 output_dir=outputs/ladder-cora $(ARGS)
 	$(RUN) experiment=ladder data=proteins data.folds=10 'coarsening.keep=[0.5,0.2]' protocol.train=high,0.2 \
 		trainer.max_epochs=30 output_dir=outputs/ladder-proteins $(ARGS)
 
