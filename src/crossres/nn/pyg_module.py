@@ -1,5 +1,6 @@
 """A user's ordinary PyG module as a model."""
 
+import copy
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -64,7 +65,7 @@ class PyGModule(Model[PyGInputs]):
 
     def forward(self, inputs: PyGInputs) -> Tensor:
         graphs = inputs.graphs
-        out = self._call(graphs)
+        out = self._call(copy.copy(graphs))  # a module may reassign attributes, and batches are reused
         out = out.reshape(len(out) if out.ndim else 1, -1)
         if out.shape[1] != self.out_channels:
             raise ValueError(f"{self.name} gives {out.shape[1]} outputs, but the task needs {self.out_channels}")

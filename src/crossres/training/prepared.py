@@ -116,11 +116,15 @@ class PreparedPyG:
     def __init__(self, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
         self.sizes, self.device = graphs.sizes, device
         self.graphs = dict(zip(index, graphs.pyg(index), strict=True))
+        self.lone = self._inputs(index) if len(index) == 1 else None  # one copy serves every seed
+
+    def _inputs(self, index: np.ndarray) -> PyGInputs:
+        return PyGInputs(_collate([self.graphs[number] for number in index]).to(self.device))
 
     def chunks(self, index: np.ndarray, training: bool = False) -> Iterator[Chunk]:
         (row,) = index
         for part in [row] if training else blocks(row, self.sizes[row], PYG_NODES):
-            inputs = PyGInputs(_collate([self.graphs[number] for number in part]).to(self.device))
+            inputs = self.lone or self._inputs(part)
             yield Chunk(inputs, slice(0, 1), part[None], self.sizes[part].cumsum() - self.sizes[part])
 
     def shrink(self) -> bool:
