@@ -8,9 +8,10 @@ defaults:
 experiment:
   name: rna
   fit_scale: true
+  test: true # false scores the validation meshes at every level, and no test mesh
 protocol:
   train: 0.05
 trainer:
   max_epochs: 10
-  batch_size: 1
+  batch_size: 2
 seed: [0, 1, 2]

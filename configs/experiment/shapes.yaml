@@ -11,4 +11,4 @@ experiment:
 protocol:
   train: 0.1
 trainer:
-  max_epochs: 10
+  max_epochs: 6

@@ -12,5 +12,4 @@ model:
   dropout: 0.0
 trainer:
   optimizer: muon
-  lr: 0.005
   weight_decay: 0.05

@@ -11,7 +11,7 @@ from crossres import __version__
 
 COMMANDS = {
     "run": "run an experiment; takes Hydra's overrides and flags",
-    "predict": "predict for the molecules of a file, as CSV",
+    "predict": "predict for the molecules or the mesh in a file, as CSV",
     "compare": "measure how far apart two graphs are",
     "report": "write tables, figures and one HTML page from stored results",
     "publish": "upload stored results to W&B, with the dashboard",

@@ -83,9 +83,11 @@ def _resolutions(config: Config, ladder: Ladder) -> Arrangement:
         "protocol.stages",
         "protocol.coarsen_first",
         "coarsening.keep",
+        "experiment.test",
         *generating,
     ]
     generating |= {"coarsening.revision": coarse_levels.REVISION} if shares else {}
+    testing = {} if config["experiment"].get("test", True) else {"experiment.test": False}
     training = flatten({"protocol.stages": protocol["stages"]}) if protocol.get("stages") else {}
     arranged = Arrangement(
         replace(ladder, levels=levels),
@@ -94,8 +96,9 @@ def _resolutions(config: Config, ladder: Ladder) -> Arrangement:
         shown,
         {},
         training | (generating if set(train) & set(shares) else {}),
-        generating | {"infer": tested, "protocol.coarsen_first": coarsen_first or None},
+        generating | {"infer": tested, "protocol.coarsen_first": coarsen_first or None} | testing,
         reads,
+        validates_all=bool(testing),
     )
     return replace(arranged, axes={"train": arranged.label})
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from crossres.experiments.job import Config, Plan, Watch, seeds_of
 from crossres.experiments.trained import Setup
-from crossres.store import Job, Result, Store
+from crossres.store import Job, Result, Store, atomic
 from crossres.training.checkpoint import Checkpoint
+from crossres.training.predictor import infer
 from crossres.training.training import Training
 
 Scores = dict[tuple[str, str], float]  # by level and metric
@@ -47,7 +48,20 @@ def _run(setup: Setup, test: bool, seeds: list[int], store: Store, watch: Watch)
         ]
         chosen = {f"model.{k}": value for k, value in first.blueprint.model.items() if value != arranged.model.get(k)}
         facts = {"seconds": sum(each.seconds for each in checkpoints), "shares": ladder.shares, "chosen": chosen}
+        if test and ladder.meshes and ladder.per_node and not diverged:
+            _save_example(setup, first, path.with_suffix(".npz"))
         yield Result(first.seed, rows, first.history, diverged, path.relative_to(store.folder).as_posix(), facts)
+
+
+def _save_example(setup: Setup, checkpoint: Checkpoint, path: Path) -> None:
+    """The first test mesh, for the report's picture."""
+    ladder, item = setup.ladder, setup.splits[0].test[:1]
+    (mesh,), numbers = ladder.original.graphs.pyg(item), ladder.original.select(item)
+    (prediction,) = infer([checkpoint.restore(setup.arranged.model)], ladder.original, [item])
+    labels = {"truth": ladder.original.targets[numbers], "prediction": prediction}
+    cluster = np.asarray(ladder.levels[setup.stages[-1].levels[0]].node)[numbers]
+    with atomic(path) as written, written.open("wb") as file:
+        np.savez(file, pos=mesh.pos, face=mesh.face, cluster=cluster, **{k: v.flatten() for k, v in labels.items()})
 
 
 def _scores(setup: Setup, training: Training, checkpoints: list[Checkpoint], test: bool) -> list[Scores]:

@@ -26,7 +26,6 @@ MODELS = {
     "ltf_sharp": ("LTF-Sharp", "#D55E00", "*"),
     "ltf_sharp_large": ("LTF-Sharp large", "#8C2D04", "*"),
     "resolvnet": ("ResolvNet", "#0072B2", "o"),
-    "ltf_surface": ("LTF-Surface", "#D55E00", "P"),
     "mpnn_res": ("MPNN-Res", "#56B4E9", "d"),
     "mpnn_exp": ("MPNN-Exp", "#009E73", "d"),
     "gin": ("GIN", "#777777", "x"),

@@ -1,4 +1,4 @@
-"""Predictions of a checkpoint, for molecules or for PyG graphs."""
+"""Predictions of a checkpoint, for molecules, a mesh or PyG graphs."""
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
@@ -10,17 +10,21 @@ import torch
 import yaml
 from torch_geometric.data import Data
 
-from crossres.datasets.graph_set import GraphSet
+from crossres.datasets.graph_set import GraphList, GraphSet
 from crossres.datasets.ladder import Level
+from crossres.datasets.meshes import read_graph
 from crossres.datasets.molecule_files import MoleculeFile, from_ase, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.user_graphs import as_list, checked
+from crossres.graph import coarsen
 from crossres.nn.checks import check_choice
 from crossres.nn.model import Model
 from crossres.nn.user_code import look_in
 from crossres.training.checkpoint import Checkpoint
 from crossres.training.predictor import infer
 from crossres.training.prepared import check_fit
+
+MESH_NODES = 100_000  # no mesh is coarsened below this size
 
 
 def predict(
@@ -31,7 +35,7 @@ def predict(
     Args:
         checkpoint: A ``.ckpt`` file that ``crossres run`` wrote.
         molecules: An xyz, extxyz or sdf file; ASE ``Atoms`` or a list of them; or, for a checkpoint that was
-            trained on graphs, a PyG graph, batch, list or data set.
+            trained on graphs, a PyG graph, batch, list or data set. One trained on meshes also takes a mesh file.
         resolution: ``"given"``, or ``"low"`` to merge hydrogens into their heavy atoms first.
         model: The YAML file of your own model, if the checkpoint holds one. Its code is imported and run.
     """
@@ -45,8 +49,9 @@ def predict(
     predictor = trained.restore(read_model_file(Path(model)) if model else None)
     read = _graphs if blueprint.elements is None else _molecules
     graphs = read(molecules, resolution, trained, predictor.network)
-    check_fit(predictor.network, blueprint.model["name"], graphs)
     level = _everywhere(graphs, blueprint.per_node, bool(blueprint.classes))
+    level = _without_excess(level, trained) if trained.mesh_areas and len(graphs.sizes) == 1 else level
+    check_fit(predictor.network, blueprint.model["name"], level.graphs)
     predictions = infer([predictor], level, [np.unique(level.item)])[0].numpy()
     if (predictions < 0).any() if blueprint.classes else not np.isfinite(predictions).all():
         raise ValueError("the model's outputs are not finite, so these inputs lie far outside its training data")
@@ -81,12 +86,36 @@ def _everywhere(graphs: GraphSet, per_node: bool, classify: bool) -> Level:
     return Level(graphs, blanks, owner if len(sizes) > 1 else node, node)
 
 
+def _without_excess(level: Level, trained: Checkpoint) -> Level:
+    """A huge mesh, coarsened if that leaves it finer than any training mesh. A vertex gets its node's output."""
+    finest = min(trial.node_weight for trial in trained.trials.values())
+    keep = max(MESH_NODES, 2 * level.graphs.masses[0] / finest) / level.graphs.sizes[0]
+    if keep > 0.5:
+        return level
+    coarse = coarsen(level.graphs.pyg(np.arange(1))[0], keep=float(keep))
+    return level.merged(GraphList([coarse.graph]), coarse.cluster.numpy())
+
+
+def _check_unit(graphs: GraphSet, trained: Checkpoint) -> None:
+    """Refuse meshes that are over twice or under half as long as the median, unless training saw such sizes."""
+    least, median, greatest = trained.mesh_areas
+    for area in graphs.masses:
+        if not min(median / 4, least / 1.5) <= area <= max(4 * median, 1.5 * greatest):
+            raise ValueError(
+                f"the mesh has an area of {area:.3g}, but the training meshes had {least:.3g} to {greatest:.3g}; "
+                f"if it is in another unit, scale its positions by about {np.sqrt(median / area):.2g}"
+            )
+
+
 def _graphs(given: Any, resolution: str, trained: Checkpoint, model: Model) -> GraphSet:
-    if isinstance(given, str | PathLike):
+    if isinstance(given, str | PathLike) and not trained.mesh_areas:
         raise ValueError("this checkpoint was trained on graphs, not on molecules; give crossres.predict PyG graphs")
     if resolution != "given":
         raise ValueError("resolution=low merges hydrogens; coarsen other graphs with crossres.coarsen")
+    given = read_graph(Path(given)) if isinstance(given, str | PathLike) else given
     graphs = checked(as_list(given, "the input"), "the input", trained.blueprint.in_channels)
+    if trained.mesh_areas:
+        _check_unit(graphs, trained)
     weight = graphs.masses.sum() / graphs.sizes.sum()
     gaps = {name: abs(np.log(weight / trial.node_weight)) for name, trial in trained.trials.items()}
     alike = [name for name, gap in gaps.items() if gap <= min(gaps.values()) + 0.05]

@@ -71,10 +71,16 @@ class Training:
         return infer(predictors, level, items, self.prepared(name) if level.single or known else None)
 
     def scores(self, predictors: Sequence[Predictor], name: str, items: Sequence[np.ndarray]) -> list[dict[str, float]]:
-        level, found = self.ladder.levels[name], self.predictions(predictors, name, items)
-        return [
-            scores(self.ladder, out, level.targets[level.select(own)]) for out, own in zip(found, items, strict=True)
-        ]
+        """If only some items have no relative among the known ones, as in a published split, also theirs apart."""
+        level, groups, found = self.ladder.levels[name], self.ladder.groups, []
+        for out, own in zip(self.predictions(predictors, name, items), items, strict=True):
+            targets = level.targets[level.select(own)]
+            found.append(scores(self.ladder, out, targets))
+            unseen = np.ones(len(own), bool) if groups is None else ~np.isin(groups[own], groups[self.split.known])
+            if unseen.any() and not unseen.all():
+                rows, metric = unseen.repeat(level.counts(own)), self.ladder.metric
+                found[-1][f"{metric}_unseen"] = scores(self.ladder, out[rows], targets[rows])[metric]
+        return found
 
     @cached_property
     def device(self) -> torch.device:

@@ -1,0 +1,68 @@
+"""Labels on a mesh, as colours and as a picture."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize, hsv_to_rgb
+from matplotlib.figure import Figure
+
+from crossres.reporting.style import literal, panels
+
+GOLDEN = (5**0.5 - 1) / 2  # steps of hue that keep neighbouring classes apart, however many there are
+
+
+def colours(labels: np.ndarray, span: np.ndarray | None = None) -> np.ndarray:
+    """RGB from 0 to 1 for class numbers, or for values on a scale from the least to the greatest of ``span``."""
+    if labels.dtype.kind != "f":
+        return hsv_to_rgb(np.stack([labels * GOLDEN % 1, 0.75 - 0.15 * (labels % 3), 0.95 - 0.15 * (labels % 2)], 1))
+    span = labels if span is None else span
+    return colormaps["viridis"](Normalize(span.min(), span.max())(labels))[:, :3]
+
+
+def picture(
+    title: str, pos: np.ndarray, face: np.ndarray, truth: np.ndarray, cluster: np.ndarray, prediction: np.ndarray
+) -> Figure:
+    """The truth, the truth at the training level, whose node ``cluster`` gives for each vertex, and the prediction."""
+    coarse, nodes = _by_cluster(truth, cluster), cluster.max() + 1
+
+    def score(labels: np.ndarray) -> str:
+        values = truth.dtype.kind == "f"
+        return f"MAE {np.abs(labels - truth).mean():.3g}" if values else f"{(labels == truth).mean():.1%} right"
+
+    shown = {
+        f"Truth: {len(pos):,} vertices": truth,
+        f"Truth at the training level: {nodes:,} nodes, {score(coarse)}": coarse,
+        f"Prediction: {score(prediction)}": prediction,
+    }
+    figure, axes = panels(3, width=4.2, height=4.2)
+    pos = pos - pos.mean(0)
+    view = np.linalg.eigh(pos.T @ pos)[1][:, [1, 2, 0]]  # upright, and seen along its thinnest direction
+    view[:, 2] *= np.linalg.det(view)  # never its mirror image
+    for axis, (heading, labels) in zip(axes, shown.items(), strict=True):
+        _draw(axis, pos @ view, face.T, colours(labels, truth))
+        axis.set_title(heading, fontsize=10)
+    figure.suptitle(literal(title), fontsize=11)
+    return figure
+
+
+def _by_cluster(truth: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """Each vertex with its cluster's mean value, or its most common class."""
+    if truth.dtype.kind == "f":
+        return (np.bincount(cluster, truth) / np.bincount(cluster))[cluster]
+    pairs, counts = np.unique(np.stack([cluster, truth]), axis=1, return_counts=True)
+    owner, label = pairs[:, np.lexsort((-counts, pairs[0]))]
+    return label[np.searchsorted(owner, cluster)]
+
+
+def _draw(axis: Axes, pos: np.ndarray, triangles: np.ndarray, rgb: np.ndarray) -> None:
+    """Shaded triangles from back to front, each in the colour of its first corner."""
+    triangles = triangles[pos[triangles, 2].sum(1).argsort()]
+    corners = pos[triangles]
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    facing = np.abs(normals[:, 2:]) / np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
+    shaded = rgb[triangles[:, 0]] * (0.45 + 0.55 * facing.clip(max=1))
+    axis.add_collection(PolyCollection(corners[..., :2], color=shaded, linewidth=0.2, rasterized=True))
+    axis.set(aspect="equal")
+    axis.autoscale_view()
+    axis.set_axis_off()
