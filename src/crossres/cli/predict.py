@@ -8,7 +8,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, nargs="+", help="one .ckpt file under a run's output_dir")
-    parser.add_argument("molecules", help="an xyz, extxyz or sdf file, in Angstrom")
+    parser.add_argument("molecules", help="an xyz, extxyz, sdf or PDB file, in Angstrom")
     parser.add_argument(
         "--resolution", choices=["given", "low"], default="given", help="low merges the hydrogens first"
     )

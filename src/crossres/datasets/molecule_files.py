@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crossres.datasets.beads import bead_record, counted
 from crossres.datasets.molecule_checks import checked_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.records import Record, find, stated_charge
-from crossres.datasets.sdf import read_sdf
+from crossres.datasets.sdf import read_pdb, read_sdf
 from crossres.datasets.xyz import check_isolated, read_xyz
 
 if TYPE_CHECKING:
     from ase import Atoms
 
 READER_REVISION = 2  # raise it when a file's molecules would be read differently
-READERS = {".xyz": read_xyz, ".extxyz": read_xyz, ".sdf": read_sdf, ".mol": read_sdf}
+READERS = {".xyz": read_xyz, ".extxyz": read_xyz, ".sdf": read_sdf, ".mol": read_sdf, ".pdb": read_pdb}
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def _from_atoms(atoms: "Atoms") -> Record:
     check_isolated(bool(atoms.pbc.any()))
     results = getattr(atoms.calc, "results", {})  # ASE files a column of charges under its calculator
     charge = stated_charge(atoms.info, atoms.arrays | {key: results[key] for key in results.keys() & {"charges"}})
+    if counts := counted(atoms.arrays):
+        return bead_record(counts, atoms.positions.copy(), {}, charge)
     hydrogens = find(atoms.arrays, "n_hydrogens")
     merged = None if hydrogens is None else hydrogens.flatten()
     return Record(atoms.numbers.copy(), atoms.positions.copy(), {}, charge, merged)

@@ -1,6 +1,5 @@
 """Molecules as Coulomb graphs, at any resolution."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +14,10 @@ from crossres.datasets.graph_set import checksum, equal_sized
 from crossres.datasets.ladder import Ladder, Level
 from crossres.datasets.records import BOHR
 from crossres.nn.graphs import Graphs
+
+
+def bead_count(keep: float, heavy_atoms: np.ndarray | int) -> np.ndarray:
+    return np.ceil(np.round(keep * heavy_atoms, 9)).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,7 @@ class Molecules:
         for nodes in self._groups():
             rows, size = np.arange(len(nodes)), nodes.shape[1]
             points, charge, host = positions[nodes], (self.counts[nodes] @ self.elements).astype(float), nodes.copy()
-            for _ in range(size - math.ceil(round(keep * size, 9))):
+            for _ in range(size - bead_count(keep, size)):
                 free = np.triu(np.ones((size, size), bool), 1) & (host == nodes)[:, None] & (host == nodes)[..., None]
                 reduced = charge[:, None] * charge[..., None] / (charge[:, None] + charge[..., None])
                 costs = np.where(free, reduced * ((points[:, None] - points[:, :, None]) ** 2).sum(-1), np.inf)
@@ -168,6 +171,15 @@ class Molecules:
 
     def molecule_of(self, node: int) -> int:
         return int(np.searchsorted(self.starts, node, side="right")) - 1
+
+    @property
+    def heavy_atoms(self) -> np.ndarray:
+        return np.add.reduceat(self.counts[:, 1:].sum(-1), self.starts)
+
+    @property
+    def with_beads(self) -> np.ndarray:
+        """The molecules in which some node holds several heavy atoms."""
+        return np.flatnonzero(np.maximum.reduceat(self.counts[:, 1:].sum(-1), self.starts) > 1)
 
     @property
     def with_merged_atoms(self) -> np.ndarray:

@@ -21,6 +21,7 @@ class Record:
         hydrogens: How many are merged into each atom, if the file says so.
         implicit: How many each atom lacks by the file's bonds, if the format has bonds.
         doubt: Why ``implicit`` cannot be relied on, if so.
+        beads: If some row stands for several heavy atoms, how many of each element are in each row.
     """
 
     numbers: np.ndarray
@@ -30,6 +31,7 @@ class Record:
     hydrogens: np.ndarray | None = None
     implicit: np.ndarray | None = None
     doubt: str = ""
+    beads: dict[int, np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         check_size(len(self.numbers))

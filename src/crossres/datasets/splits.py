@@ -1,7 +1,7 @@
 """Dealing items out to training, validation and test."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -66,6 +66,13 @@ class Split:
                 )
             raise ValueError(f"{len(items)} graphs are too few for these sizes of the test and validation sets")
         return cls(np.concatenate([val, train]), test, len(val), groups is not None)
+
+    def limited(self, train_size: float) -> Self:
+        """With fewer items to train on."""
+        count = _resolve("data.train_size", train_size, available := len(self.known) - self.val_size)
+        if count > available:
+            raise ValueError(f"data.train_size is {count}, but only {available} items are left to train on")
+        return replace(self, known=self.known[: self.val_size + count])
 
     def train_val(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
         order = self.known if self.fixed else np.random.default_rng([seed, 1]).permutation(self.known)

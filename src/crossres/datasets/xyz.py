@@ -9,6 +9,7 @@ from typing import TextIO
 import numpy as np
 from ase.data import atomic_numbers, chemical_symbols
 
+from crossres.datasets.beads import bead_record, counted
 from crossres.datasets.records import Record, check_size, find, stated_charge, to_number
 
 PLAIN = "species:S:1:pos:R:3"
@@ -59,8 +60,10 @@ def _record(comment: str, rows: list[list[str]]) -> Record:
         short = next(" ".join(row) for row in rows if len(row) < width)
         raise ValueError(f"the atom line {short[:60]!r} has fewer than {width} values")
     columns = {name: cells[place] for name, place in places.items()}
-    numbers = np.array([_element(label) for label in columns["z" if "z" in columns else "species"]])
     positions = np.array(cells[places["pos"] : places["pos"] + 3], float).T
+    if counts := counted(columns):
+        return bead_record(counts, positions, properties, stated_charge(properties, columns))
+    numbers = np.array([_element(label) for label in columns["z" if "z" in columns else "species"]])
     hydrogens = np.array(columns["n_hydrogens"], float) if "n_hydrogens" in columns else None
     charge = stated_charge(properties, columns)
     if (pair := CHARGE_AND_MULTIPLICITY.fullmatch(comment)) and (numbers.sum() + int(pair[1]) + int(pair[2])) % 2:

@@ -8,7 +8,7 @@ from crossres.datasets import coarse_levels
 from crossres.datasets.citation import clique_level
 from crossres.datasets.ladder import Ladder, Level
 from crossres.datasets.molecules import Molecules
-from crossres.experiments.job import Config, NotApplicable, flatten
+from crossres.experiments.job import Config, NotApplicable, flatten, without
 from crossres.experiments.ladders import load_ladder
 from crossres.nn.checks import check_choice, check_count, check_number
 
@@ -76,7 +76,7 @@ def _resolutions(config: Config, ladder: Ladder) -> Arrangement:
         raise NotApplicable(f"{ladder.name} has none of the levels {', '.join(infer)}")
     coarsen_first = bool(protocol.get("coarsen_first"))
     shown = {name: train[-1] if coarsen_first and name in ladder.levels else name for name in tested}
-    generating = flatten({"rule": coarsening["rule"], "seed": coarsening["seed"]}, "coarsening.") if shares else {}
+    generating = flatten(without(coarsening, ["keep"]), "coarsening.") if shares else {}
     reads = [
         "protocol.train",
         "protocol.infer",
@@ -117,12 +117,20 @@ def _is_share(name: str) -> bool:
 
 
 def _generated(ladder: Ladder, keep: float, coarsening: Config) -> Level:
-    check_choice("coarsening.rule", coarsening["rule"], ["flux", "sum"])
-    check_count("coarsening.seed", coarsening["seed"], least=0)
-    key = ladder.checksum, keep, coarsening["rule"], coarsening["seed"]
+    check_choice("coarsening.rule", coarsening["rule"], ["flux", "sum", "beads"])
+    check_count("coarsening.seed", seed := coarsening.get("seed", 0), least=0)
+    key = ladder.checksum, keep, coarsening["rule"], seed
     if (level := _GENERATED.get(key)) is None:
-        level = _GENERATED[key] = coarse_levels.generated_level(ladder, *key[1:])
+        beads = coarsening["rule"] == "beads"
+        level = _GENERATED[key] = _beads(ladder, keep) if beads else coarse_levels.generated_level(ladder, *key[1:])
     return level
+
+
+def _beads(ladder: Ladder, keep: float) -> Level:
+    low = ladder.levels.get("low")
+    if not (low and isinstance(low.graphs, Molecules)):
+        raise ValueError(f"coarsening=beads merges atoms, and {ladder.name} holds no molecules")
+    return replace(low, graphs=low.graphs.beads(keep))
 
 
 def _stages(train: list[str], shares: Any) -> list[tuple[tuple[str, ...], float]]:

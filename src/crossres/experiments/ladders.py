@@ -20,6 +20,7 @@ from crossres.datasets.ladder import Ladder
 from crossres.datasets.molecule_files import READER_REVISION, read_molecules
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm7 import load_qm7
+from crossres.datasets.qm9 import load_qm9
 from crossres.datasets.splits import Split, joined
 from crossres.datasets.tu import load_tu, read_tu
 from crossres.datasets.user_ladder import graph_ladder
@@ -28,9 +29,10 @@ from crossres.nn.checks import check_choice, check_count
 from crossres.nn.user_code import locate
 from crossres.store import digest
 
-SPLIT = ("test_size", "val_size", "split_seed", "folds")
+SPLIT = ("test_size", "val_size", "train_size", "split_seed", "folds")
 KEYS = {  # by `data.kind`, those beside `name`, `kind` and the split's
     "qm7": (),
+    "qm9": ("target",),
     "demo": (),
     "molecules": ("path", "target", "unit", "group"),
     "graphs": ("source", "task", "predict", "unit", "group"),
@@ -77,6 +79,9 @@ def splits_of(ladder: Ladder, data: Config) -> tuple[list[Split], Config]:
         one_each = ladder.classes and len(ladder.original.item) == ladder.num_items
         classes = ladder.original.targets.numpy() if one_each else None
         splits = Split.folds(ladder.num_items, folds, data["val_size"], data["split_seed"], ladder.groups, classes)
+    if "train_size" in data and not (own and own.val_size):
+        keys.append("train_size")
+        splits = splits if data["train_size"] is None else [split.limited(data["train_size"]) for split in splits]
     settings = {f"data.{key}": data[key] for key in keys}
     if own:
         settings["data.split"] = checksum(own.known, own.test, np.array(own.val_size))
@@ -117,6 +122,8 @@ def _from_file(path: Path, targets: list[str], group: str | None, unit: str) -> 
         content = hashlib.file_digest(file, "sha256").hexdigest()
     arrays = cached(f"molecules-{digest([content, path.suffixes, targets, group, READER_REVISION])}", read)
     molecules = Molecules(*(arrays[name] for name in ("elements", "counts", "positions", "sizes")))
+    if len(beads := molecules.with_beads):
+        raise ValueError(f"{path}, molecule {beads[0] + 1}: training needs atoms, from which coarsening=beads makes beads")
     if 0 < len(merged := molecules.with_merged_atoms) < len(molecules.sizes):
         named = ", ".join(map(str, merged[:10] + 1)) + (f" and {len(merged) - 10} more" if len(merged) > 10 else "")
         print(f"{path.name} has only the low resolution: molecule {named} lacks hydrogens' positions", file=sys.stderr)
@@ -149,6 +156,7 @@ def _tu(data: Config) -> Ladder:
 
 LOADERS: dict[str, Callable[[Config], Ladder]] = {
     "qm7": lambda data: load_qm7(),
+    "qm9": lambda data: load_qm9(data["target"]),
     "demo": _demo,
     "molecules": _molecules,
     "graphs": _graphs,

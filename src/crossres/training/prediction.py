@@ -13,7 +13,7 @@ from torch_geometric.data import Data
 from crossres.datasets.graph_set import GraphSet
 from crossres.datasets.ladder import Level
 from crossres.datasets.molecule_files import MoleculeFile, from_ase, read_molecules
-from crossres.datasets.molecules import Molecules
+from crossres.datasets.molecules import Molecules, bead_count
 from crossres.datasets.user_graphs import as_list, checked
 from crossres.nn.checks import check_choice
 from crossres.nn.model import Model
@@ -30,7 +30,7 @@ def predict(
 
     Args:
         checkpoint: A ``.ckpt`` file that ``crossres run`` wrote.
-        molecules: An xyz, extxyz or sdf file; ASE ``Atoms`` or a list of them; or, for a checkpoint that was
+        molecules: An xyz, extxyz, sdf or PDB file; ASE ``Atoms`` or a list of them; or, for a checkpoint that was
             trained on graphs, a PyG graph, batch, list or data set.
         resolution: ``"given"``, or ``"low"`` to merge hydrogens into their heavy atoms first.
         model: The YAML file of your own model, if the checkpoint holds one. Its code is imported and run.
@@ -107,13 +107,29 @@ def _molecules(given: Any, resolution: str, trained: Checkpoint, model: Model) -
     molecules = molecules.merge_hydrogens() if resolution == "low" else molecules
     free = molecules.hosts != np.arange(len(molecules.hosts))  # a molecule without hydrogens is at either resolution
     present = {"high": np.flatnonzero(np.add.reduceat(free, molecules.starts)), "low": molecules.with_merged_atoms}
+    present = {level: np.setdiff1d(which, molecules.with_beads) for level, which in present.items()}
     remedies = {"high": "add --resolution low", "low": "give the positions of all atoms, without --resolution low"}
     for level, which in present.items():
         trial = trained.trials.get(level)
         if len(which) and not (trial.trusted if trial else level in trained.val_scores or model.transfers):
             found = f"molecule {which[0] + 1} is at the {level} resolution"
             raise ValueError(_distrust(trained, found, level, remedies[level]))
+    _check_beads(molecules, trained)
     return molecules
+
+
+def _check_beads(molecules: Molecules, trained: Checkpoint) -> None:
+    """Each molecule needs as many beads as some trusted level would give it."""
+    shares, which = [name for name, trial in trained.trials.items() if trial.beads and trial.trusted], molecules.with_beads
+    heavy, sizes = molecules.heavy_atoms, molecules.sizes
+    for share in shares:
+        which = which[sizes[which] != bead_count(float(share), heavy[which])]
+    if len(which):
+        first, shown = which[0], f"beads at {' and '.join(shares)} of the heavy atoms only" if shares else "no beads"
+        raise ValueError(
+            f"molecule {first + 1} has {sizes[first]} beads for {heavy[first]} heavy atoms, but this checkpoint was "
+            f"shown to handle {shown}; train with coarsening=beads and that share in protocol.train"
+        )
 
 
 def _read(given: Any) -> MoleculeFile:

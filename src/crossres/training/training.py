@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from crossres.datasets.ladder import Ladder
+from crossres.datasets.molecules import Molecules
 from crossres.datasets.splits import Split
 from crossres.nn.closed_form import ClosedForm
 from crossres.nn.model import Model
@@ -223,6 +224,7 @@ class Training:
         def trial(name: str, row: int) -> trust.Trial:
             at_home, graphs = max(errors[own][row] for own in home), self.ladder.levels[name].graphs
             trusted = name in home or trust.holds(errors[name][row], at_home, targets[name][row], self._model.transfers)
-            return trust.Trial(errors[name][row], trusted, float(graphs.masses.sum() / graphs.sizes.sum()))
+            beads = isinstance(graphs, Molecules) and name[0].isdigit()
+            return trust.Trial(errors[name][row], trusted, float(graphs.masses.sum() / graphs.sizes.sum()), beads)
 
         return [{name: trial(name, row) for name in errors} for row in range(len(predictors))]

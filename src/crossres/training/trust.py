@@ -15,11 +15,13 @@ class Trial:
     Attributes:
         error: The mean absolute error, or the percentage of wrong classes.
         node_weight: The mean over the level's nodes, which tells graphs of different levels apart.
+        beads: Whether the level is one of beads, named by their share of the heavy atoms.
     """
 
     error: float
     trusted: bool
     node_weight: float
+    beads: bool = False
 
 
 def error(predictions: Tensor, targets: Tensor) -> float:
