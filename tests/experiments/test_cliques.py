@@ -43,13 +43,16 @@ def test_splits_and_expansion(data):
     assert expanded.number_of_edges() == graph.num_edges // 2 + 3 * 1600
 
 
-@pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet", "gcn", "gat", "sage", "lanczos"])
+@pytest.mark.parametrize("name", ["resolvnet", "pushnet", "ufgnet", "gcn", "gat", "sage", "lanczos", "bernnet"])
 def test_restricting_to_some_nodes_changes_none_of_them(data, name):
     setup = Setup(Grid(BASE).config([*BASE, f"model={name}", "experiment.k=3"]))
     model, graph = setup.blueprint.build().network.eval(), setup.ladder.original.graphs.graphs[0]
     inputs, nodes = model.prepare(Graphs.large(graph)).to(torch.device("cpu")), torch.tensor([5, 1700, 3, 3300])
     torch.testing.assert_close(model(inputs)[1700], model(inputs)[3300])  # so one added copy can answer for all
-    torch.testing.assert_close(model(model.restrict(inputs, nodes)), model(inputs)[nodes], atol=1e-4, rtol=1e-4)
+    with torch.device("meta"):  # a tensor made without its inputs' device now fails, as it would beside a GPU
+        restricted = model(model.restrict(inputs, nodes))
+        restricted.sum().backward()
+    torch.testing.assert_close(restricted, model(inputs)[nodes], atol=1e-4, rtol=1e-4)
 
 
 def test_early_stopping():

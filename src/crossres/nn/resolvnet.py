@@ -72,8 +72,8 @@ class ResolvNet(LTFNetwork):
     def restrict(self, inputs: NetworkInputs, nodes: Tensor) -> NetworkInputs:
         if not isinstance(inputs, RowInputs):
             return super().restrict(inputs, nodes)
-        count, table = len(nodes), inputs.x.table
-        shape = count, table.shape[0]
-        own = SparseMatrix.from_entries(torch.arange(count), inputs.x.rows_of(nodes), torch.ones(count), shape)
+        places, table = torch.arange(len(nodes), device=nodes.device), inputs.x.table
+        shape = len(nodes), table.shape[0]
+        own = SparseMatrix.from_entries(places, inputs.x.rows_of(nodes), torch.ones_like(nodes), shape)
         rows: list[Operator] = [own if matrix is None else DenseMatrix(matrix[nodes]) for matrix in inputs.matrices]
         return NetworkInputs(SparseFeatures(table), inputs.mass, rows)

@@ -19,7 +19,7 @@ class _Rows:
 
     @classmethod
     def compress(cls, rows: Tensor, columns: Tensor, num_rows: int) -> Self:
-        return cls(rows, columns, torch.searchsorted(rows, torch.arange(num_rows)))
+        return cls(rows, columns, torch.searchsorted(rows, torch.arange(num_rows, device=rows.device)))
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.rows.to(device), self.columns.to(device), self.starts.to(device))
@@ -59,7 +59,8 @@ class SparseMatrix:
         """These rows, in this order."""
         counts = self.entries.rows.bincount(minlength=self.shape[0])[rows]
         new_rows = torch.repeat_interleave(counts)
-        kept = torch.arange(len(new_rows)) + (self.entries.starts[rows] - counts.cumsum(0) + counts)[new_rows]
+        shifts = self.entries.starts[rows] - counts.cumsum(0) + counts
+        kept = torch.arange(len(new_rows), device=rows.device) + shifts[new_rows]
         return self.from_entries(new_rows, self.entries.columns[kept], self.values[kept], (len(rows), self.shape[1]))
 
     def to(self, device: torch.device) -> Self:
