@@ -22,7 +22,9 @@ def counted(columns: Mapping[str, Any]) -> dict[int, np.ndarray]:
     return counts if set(counts) - {1} else {}
 
 
-def bead_record(counts: dict[int, np.ndarray], positions: np.ndarray, properties: dict[str, Any], charge: int) -> Record:
+def bead_record(
+    counts: dict[int, np.ndarray], positions: np.ndarray, properties: dict[str, Any], charge: int
+) -> Record:
     """Rows of one heavy atom at most are ordinary atoms, and are checked as those."""
     table, elements = np.stack(list(counts.values()), 1), np.array(list(counts))
     if not np.isin(table, range(100)).all() or not table.any(1).all():

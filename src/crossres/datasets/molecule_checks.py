@@ -28,7 +28,9 @@ Faults = dict[str, np.ndarray]
 def checked_molecules(records: Sequence[Record]) -> Molecules:
     """Raises a ``ValueError`` that starts with ``molecule <n>:`` for the first one at fault."""
     if any(record.beads for record in records):
-        stand_ins = [Record(r.numbers[:1], r.positions[:1], {}, hydrogens=np.zeros(1)) if r.beads else r for r in records]
+        stand_ins = [
+            Record(r.numbers[:1], r.positions[:1], {}, hydrogens=np.zeros(1)) if r.beads else r for r in records
+        ]
         return with_beads(checked_molecules(stand_ins), records)
     molecules, faults = examine(records)
     faulty = np.any(list(faults.values()), axis=0)

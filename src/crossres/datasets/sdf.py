@@ -36,7 +36,9 @@ def read_pdb(file: TextIO) -> Iterator[Record]:
         for block in (block for block in [*models, last] if ATOM.search(block)):
             check_size(len(ATOM.findall(block)))
             with rdBase.BlockLogs():  # bonds that follow the last model belong to all
-                molecule = Chem.MolFromPDBBlock(block if block is last else block + last, sanitize=False, removeHs=False)
+                molecule = Chem.MolFromPDBBlock(
+                    block if block is last else block + last, sanitize=False, removeHs=False
+                )
                 if molecule is None:
                     raise ValueError("RDKit cannot read its ATOM and HETATM lines")
                 record = _from_rdkit(molecule, {})

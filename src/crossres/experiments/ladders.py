@@ -123,7 +123,9 @@ def _from_file(path: Path, targets: list[str], group: str | None, unit: str) -> 
     arrays = cached(f"molecules-{digest([content, path.suffixes, targets, group, READER_REVISION])}", read)
     molecules = Molecules(*(arrays[name] for name in ("elements", "counts", "positions", "sizes")))
     if len(beads := molecules.with_beads):
-        raise ValueError(f"{path}, molecule {beads[0] + 1}: training needs atoms, from which coarsening=beads makes beads")
+        raise ValueError(
+            f"{path}, molecule {beads[0] + 1}: training needs atoms, from which coarsening=beads makes beads"
+        )
     if 0 < len(merged := molecules.with_merged_atoms) < len(molecules.sizes):
         named = ", ".join(map(str, merged[:10] + 1)) + (f" and {len(merged) - 10} more" if len(merged) > 10 else "")
         print(f"{path.name} has only the low resolution: molecule {named} lacks hydrogens' positions", file=sys.stderr)
