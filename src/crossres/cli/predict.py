@@ -7,7 +7,7 @@ from typing import Any
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, nargs="+", help="one .ckpt file under a run's output_dir")
-    parser.add_argument("file", type=Path, help="molecules (xyz, extxyz or sdf, in Angstrom), or a mesh (off, obj or ply)")
+    parser.add_argument("file", type=Path, help="molecules (xyz, extxyz, sdf, pdb; Angstrom) or a mesh (off, obj, ply)")
     parser.add_argument(
         "--resolution", choices=["given", "low"], default="given", help="low merges the hydrogens first"
     )

@@ -26,8 +26,8 @@ def read_folder(folder: Path, task: str | None = None, unit: str = "") -> Ladder
     if not folder.is_dir():
         raise ValueError(f"there is no folder {folder}")
     paths = sorted(path for path in folder.rglob("*") if _is_mesh(path.relative_to(folder)) and path.is_file())
-    if not paths:
-        raise ValueError(f"{folder} holds no mesh: no file's name ends in one of {', '.join(READERS)}")
+    if len(paths) < 3:
+        raise ValueError(f"{folder} has {len(paths)} meshes ({', '.join(READERS)}): too few to train, validate and test")
     label_files = [_label_file(path, folder) for path in paths]
     if found := [file for file in label_files if file]:
         if len(found) < len(paths):

@@ -93,7 +93,7 @@ class LTFSurface(Network):
         if any(early >= late for early, late in pairwise(times)):
             raise ValueError(f"times must rise, but are {list(times)}")
         self.times, self.time_scale, self.length_scale = list(times), time_scale, length_scale
-        self.num_vectors = len(times) + 3
+        self.in_channels, self.num_vectors = in_channels, len(times) + 3
         inputs = in_channels + self.num_vectors * (self.num_vectors + 3) // 2
         super().__init__(inputs, **{"readout": "signed_mass", "num_layers": 5, "hidden_channels": 128, **network})
         if len(self.head) == 0:
@@ -122,7 +122,8 @@ class LTFSurface(Network):
         pos = centred(graphs.pos, mass) / (self.length_scale or 1)
         smoothed = [smooth(smooth(pos)) for smooth in (first, *separately(operators), last)]
         vectors = shape_vectors(smoothed, self.times, mass)
-        x = torch.cat([first(first(graphs.x.to(pos))), invariants(vectors)], -1)
+        features = graphs.x if isinstance(graphs.x, Tensor) else graphs.x @ torch.eye(self.in_channels)
+        x = torch.cat([first(first(features.to(pos))), invariants(vectors)], -1)
         return SurfaceInputs(x, mass, operators, smoothed[0], vectors.flatten(-2))
 
     def _smoothers(self, graphs: Graphs, times: Sequence[float]) -> Operators:
