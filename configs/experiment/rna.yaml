@@ -12,6 +12,6 @@ experiment:
 protocol:
   train: 0.05
 trainer:
-  max_epochs: 10
+  max_epochs: 6
   batch_size: 2
 seed: [0, 1, 2]

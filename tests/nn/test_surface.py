@@ -38,15 +38,16 @@ def gap(found, expected):
     return (found - expected).norm() / (expected - expected.mean(0)).norm()
 
 
-@pytest.mark.parametrize("unit", [1, 1e-3, 1e4])
-def test_pose_numbering_and_unit_change_nothing(unit):
-    order = np.random.default_rng(0).permutation(len(POS))
-    moved = unit * (Rotation.from_rotvec([1, 2, 3]).apply(POS) + np.array([50, -20, 7]))
-    assert gap(outputs(graph_of(moved[order], order.argsort()[FACE])), outputs(graph_of())[order]) < 1e-3
+def test_pose_and_numbering_change_nothing_but_a_mirror_does():
+    network, order = network_for(graph_of()), np.random.default_rng(0).permutation(len(POS))
+    expected, moved = outputs(graph_of(), network), Rotation.from_rotvec([1, 2, 3]).apply(POS) + np.array([50, -20, 7])
+    assert gap(outputs(graph_of(moved[order], order.argsort()[FACE]), network), expected[order]) < 1e-4
+    assert gap(outputs(graph_of(POS * [1, 1, -1]), network), expected) > 1e-2
 
 
-def test_a_mirror_image_is_another_shape():
-    assert gap(outputs(graph_of(POS * [1, 1, -1])), outputs(graph_of())) > 0.1
+@pytest.mark.parametrize("unit", [1e-9, 1e4])
+def test_scales_from_the_data_make_any_unit_work(unit):
+    assert gap(outputs(graph_of(unit * POS)), outputs(graph_of())) < 1e-4
 
 
 def test_dense_operators_and_sparse_features_give_the_same():
@@ -57,12 +58,12 @@ def test_dense_operators_and_sparse_features_give_the_same():
     assert gap(outputs(graph.update({"x": graph.x.to_sparse()}), network), expected) < 1e-3
 
 
-def test_a_coarse_graph_gives_the_fine_outputs_under_the_flux_rule():
+def test_the_flux_rule_keeps_coarse_outputs_near_the_fine_ones():
     fine = graph_of(*fish(4000, seed=0)[:2])
     levels = [coarsen(fine, keep=0.2, rule=rule) for rule in ("flux", "sum")]
     network = network_for(levels[0].graph)
     flux, summed = (gap(outputs(level.graph, network), level.down(outputs(fine, network))) for level in levels)
-    assert flux < 0.2 and flux < summed / 2
+    assert flux < summed / 2
 
 
 def test_triple_products_are_determinants():

@@ -27,7 +27,7 @@ def read_folder(folder: Path, task: str | None = None, unit: str = "") -> Ladder
         raise ValueError(f"there is no folder {folder}")
     paths = sorted(path for path in folder.rglob("*") if _is_mesh(path.relative_to(folder)) and path.is_file())
     if len(paths) < 3:
-        raise ValueError(f"{folder} has {len(paths)} meshes ({', '.join(READERS)}): too few to train, validate and test")
+        raise ValueError(f"{folder} has {len(paths)} meshes ({', '.join(READERS)}): too few to train and test on")
     label_files = [_label_file(path, folder) for path in paths]
     if found := [file for file in label_files if file]:
         if len(found) < len(paths):

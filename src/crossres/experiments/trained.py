@@ -56,7 +56,8 @@ class Setup:
         for level in ladder.levels.values():
             check_fit(network, model["name"], level.graphs)
         self.family, self.code = network.family, code_digest(model)
-        self.fits_scale = bool(config["experiment"].get("fit_scale")) and network.family == "ltf"
+        has_scale = network.family == "ltf" or network.needs_positions
+        self.fits_scale = bool(config["experiment"].get("fit_scale")) and has_scale
         training = original.graphs.sizes[original.graphs_of(self.splits[0].train_val(0)[0])]
         self.trainer = Settings.suited(
             config["trainer"], len(training), training.sum(), ladder.per_node, bool(ladder.classes)
@@ -75,7 +76,7 @@ class Setup:
             *(f"data.{key}" for key in without(config["data"], SPLIT)),
             *split_settings,
             *arranged.reads,
-            *(["experiment.fit_scale"] if network.family == "ltf" else []),
+            *(["experiment.fit_scale"] if has_scale else []),
         )
         identity = [model["name"], arranged.label, ladder.unit, self.settings]
         self.folder = Path("checkpoints", file_name(model["name"], arranged.label, digest(identity)))
