@@ -54,7 +54,7 @@ def labelled_vertices(
     """Unless the ``task`` says otherwise, labels are classes if none has a fraction."""
     graphs = _graphs(paths)
     labels = [read_vertex_labels(file, len(graph.pos)) for file, graph in zip(label_files, graphs, strict=True)]
-    examples = {own.dtype.kind: file for own, file in zip(labels, label_files, strict=True)}
+    examples: dict[str, Path] = {own.dtype.kind: file for own, file in zip(labels, label_files, strict=True)}
     if "U" in examples and len(examples) > 1:
         raise ValueError(f"{examples['U']} holds text, but {examples.get('i') or examples['f']} holds numbers")
     if unfit := examples.get({"regression": "U", "classification": "f"}.get(task or "", "")):

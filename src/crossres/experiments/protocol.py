@@ -58,10 +58,10 @@ def _save_example(setup: Setup, checkpoint: Checkpoint, path: Path) -> None:
     ladder, item = setup.ladder, setup.splits[0].test[:1]
     (mesh,), numbers = ladder.original.graphs.pyg(item), ladder.original.select(item)
     (prediction,) = infer([checkpoint.restore(setup.arranged.model)], ladder.original, [item])
-    labels = {"truth": ladder.original.targets[numbers], "prediction": prediction}
+    truth = ladder.original.targets[numbers].flatten()
     cluster = np.asarray(ladder.levels[setup.stages[-1].levels[0]].node)[numbers]
     with atomic(path) as written, written.open("wb") as file:
-        np.savez(file, pos=mesh.pos, face=mesh.face, cluster=cluster, **{k: v.flatten() for k, v in labels.items()})
+        np.savez(file, pos=mesh.pos, face=mesh.face, truth=truth, cluster=cluster, prediction=prediction.flatten())
 
 
 def _scores(setup: Setup, training: Training, checkpoints: list[Checkpoint], test: bool) -> list[Scores]:

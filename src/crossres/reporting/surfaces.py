@@ -1,5 +1,8 @@
 """Labels on a mesh, as colours and as a picture."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -7,7 +10,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize, hsv_to_rgb
 from matplotlib.figure import Figure
 
-from crossres.reporting.style import literal, panels
+from crossres.reporting.results import Entry, stores
+from crossres.reporting.style import label, literal, panels
+from crossres.store import digest, file_name, intact
 
 GOLDEN = (5**0.5 - 1) / 2  # steps of hue that keep neighbouring classes apart, however many there are
 
@@ -20,7 +25,21 @@ def colours(labels: np.ndarray, span: np.ndarray | None = None) -> np.ndarray:
     return colormaps["viridis"](Normalize(span.min(), span.max())(labels))[:, :3]
 
 
-def picture(
+def pictures(folder: Path, entries: Sequence[Entry]) -> dict[str, Figure]:
+    """For each data set of meshes, the test mesh that lies beside a checkpoint: an LTF model's, with its defaults."""
+    found: dict[str, Figure] = {}
+    for entry in sorted(entries, key=lambda entry: (entry.job.family != "ltf", entry.variant)):
+        name = file_name(entry.job.experiment, "mesh", digest(entry.dataset)[:4])
+        checkpoints = [result.checkpoint for result in entry.results[:1] if result.checkpoint and name not in found]
+        paths = ((store.folder / own).with_suffix(".npz") for own in checkpoints for store in stores(folder))
+        if path := next(filter(intact, paths), None):
+            model = label(entry.job.model, entry.variant)
+            with np.load(path) as arrays:
+                found[name] = _picture(f"{entry.dataset}: {model}, trained on {entry.job.axes['train']}", **arrays)
+    return found
+
+
+def _picture(
     title: str, pos: np.ndarray, face: np.ndarray, truth: np.ndarray, cluster: np.ndarray, prediction: np.ndarray
 ) -> Figure:
     """The truth, the truth at the training level, whose node ``cluster`` gives for each vertex, and the prediction."""
@@ -56,12 +75,13 @@ def _by_cluster(truth: np.ndarray, cluster: np.ndarray) -> np.ndarray:
 
 
 def _draw(axis: Axes, pos: np.ndarray, triangles: np.ndarray, rgb: np.ndarray) -> None:
-    """Shaded triangles from back to front, each in the colour of its first corner."""
+    """Shaded triangles from back to front, each in the colour of most of its corners."""
     triangles = triangles[pos[triangles, 2].sum(1).argsort()]
     corners = pos[triangles]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     facing = np.abs(normals[:, 2:]) / np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
-    shaded = rgb[triangles[:, 0]] * (0.45 + 0.55 * facing.clip(max=1))
+    first, second, third = rgb[triangles.T]
+    shaded = np.where((second == third).all(1, keepdims=True), second, first) * (0.45 + 0.55 * facing.clip(max=1))
     axis.add_collection(PolyCollection(corners[..., :2], color=shaded, linewidth=0.2, rasterized=True))
     axis.set(aspect="equal")
     axis.autoscale_view()

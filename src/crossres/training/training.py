@@ -79,7 +79,7 @@ class Training:
             found.append(scores(self.ladder, out, targets))
             unseen = np.ones(len(own), bool) if groups is None else ~np.isin(groups[own], groups[self.split.known])
             if unseen.any() and not unseen.all():
-                rows, metric = unseen.repeat(level.counts(own)), self.ladder.metric
+                rows, metric = torch.as_tensor(unseen.repeat(level.counts(own))), self.ladder.metric
                 found[-1][f"{metric}_unseen"] = scores(self.ladder, out[rows], targets[rows])[metric]
         return found
 
