@@ -12,7 +12,7 @@ RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) h
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help install test demo benchmark reproduce estimate reproduce-table1 reproduce-table1-extras \
-	reproduce-ablation reproduce-cliques reproduce-ladders
+	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna demo-shapes
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,6 +34,9 @@ test: $(READY) ## Lint, check types and run the tests
 
 demo: $(READY) ## Table 1's protocol on the bundled molecules
 	$(RUN) experiment=demo $(ARGS)
+
+demo-shapes: $(READY) ## Train coarse and label fine, on generated meshes
+	$(RUN) experiment=shapes $(ARGS)
 
 reproduce-table1: $(READY) ## Table 1: QM7, all models and controls, 23 seeds
 	$(RUN) experiment=table1 $(ARGS)
@@ -57,6 +60,11 @@ reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, an
 		trainer.max_epochs=150 output_dir=outputs/ladder-cora $(ARGS)
 	$(RUN) experiment=ladder data=proteins data.folds=10 'coarsening.keep=[0.5,0.2]' protocol.train=high,0.2 \
 		trainer.max_epochs=30 output_dir=outputs/ladder-proteins $(ARGS)
+
+reproduce-rna: $(READY) ## RNA surfaces, trained on a twentieth of their vertices, and the controls
+	$(BIN)/crossres run experiment=rna 'coarsening.keep=[0.2,0.02]' $(ARGS)
+	$(BIN)/crossres run -m experiment=rna 'coarsening.keep=[0.2,0.02]' model=gcn_surface,sage_surface seed=0 $(ARGS)
+	$(BIN)/crossres run experiment=rna coarsening=sum seed=0 $(ARGS)
 
 reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 	$(RUN) experiment=$* $(ARGS)
