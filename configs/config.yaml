@@ -11,6 +11,7 @@ defaults:
   - optional tuned: ${level}/${data}/${model} # what tuning chose
   - experiment: ???
   - optional adapted: ${experiment}/${model} # what an experiment changes in one model
+  - optional compared: ${experiment}/${data} # the models that suit some data
 
 seed: 0 # a number, or a list that trains in one job
 output_dir: outputs/${experiment.name}

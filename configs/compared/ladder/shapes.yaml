@@ -1,0 +1,1 @@
+defaults: [/compared/ladder/meshes@_global_]
