@@ -4,14 +4,18 @@ import sys
 from types import FunctionType, ModuleType, SimpleNamespace
 from uuid import uuid4
 
+import networkx as nx
 import numpy as np
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
 from torch_geometric.data import Batch, Data
-from torch_geometric.utils import grid, remove_self_loops
+from torch_geometric.loader import DataLoader
+from torch_geometric.utils import from_networkx, grid, remove_self_loops
 
 import crossres
+from crossres.datasets.graph_copies import graph_copy_labels
+from crossres.datasets.user_graphs import checked
 from crossres.experiments.grid import Grid
 from crossres.experiments.trained import Setup
 from crossres.store import Store
@@ -194,9 +198,34 @@ def test_folds_test_every_graph_once_and_give_one_row(run, tmp_path):
     assert setup.blueprint.in_channels == 2
 
 
+def renumbered(graph):
+    order = torch.randperm(graph.num_nodes)
+    edges = order.argsort()[graph.edge_index][:, torch.randperm(graph.num_edges)]
+    return Data(graph.x[order], edges, y=graph.y, pos=None if graph.pos is None else graph.pos[order])
+
+
+def test_copies_are_the_isomorphic_graphs():
+    atlas = [from_networkx(g).update({"x": torch.ones(len(g), 1)}) for g in nx.graph_atlas_g()[1:209]]
+    labels = graph_copy_labels(checked([*atlas, *map(renumbered, atlas)], "atlas")).reshape(2, -1)
+    assert (labels[0] == labels[1]).all() and len(set(labels[0])) == len(atlas)
+
+
+def test_predict_judges_each_graphs_level(run, source, tmp_path):
+    graphs = weighed(20)
+    finer = [plane(9).update({"y": graph.y}) for graph in graphs]
+    run(source({"high": graphs, "fine": finer}), "model=gcn", "coarsening.keep=[0.3]", SHORT, base=BASE)
+    expected = crossres.predict(checkpoint(tmp_path), graphs)
+    np.testing.assert_allclose(crossres.predict(checkpoint(tmp_path), DataLoader(graphs, 8)), expected)
+    with pytest.raises(ValueError, match=r"graph 20 seems to be at the level 0\.3"):
+        crossres.predict(checkpoint(tmp_path), [*graphs, crossres.coarsen(graphs[2], keep=0.3).graph])
+    with pytest.raises(ValueError, match="graph 0 seems to be at the level fine"):
+        crossres.predict(checkpoint(tmp_path), finer)
+    assert crossres.predict(checkpoint(tmp_path), finer, resolution="high").shape == (20, 2)
+
+
 def test_copies_and_groups_stay_on_one_side(source):
     originals = weighed(20)
-    graphs = [graph.clone().update({"family": n // 2, "id": i}) for i in range(3) for n, graph in enumerate(originals)]
+    graphs = [renumbered(g).update({"family": n // 2, "id": i}) for i in range(3) for n, g in enumerate(originals)]
     for extra, size in [([], 1), (["data.group=family"], 2), (["data.group=family", "data.folds=3"], 2)]:
         arguments = [*BASE, source(graphs), *extra]
         for split in Setup(Grid(arguments).config(arguments)).splits:
@@ -208,10 +237,12 @@ class Spatial(torch.nn.Module):
     def __init__(self, out_channels):
         super().__init__()
         self.out, self.calls = torch.nn.LazyLinear(out_channels), CALLS
+        self.embedding = torch.nn.Embedding(100, out_channels)
 
-    def forward(self, pos, kind, edge_attr, edge_index, y=None):
-        self.calls.append(SimpleNamespace(pos=pos, kind=kind, edge_attr=edge_attr, edge_index=edge_index, y=y))
-        return self.out(pos)
+    def forward(self, x, pos, kind, edge_attr, edge_index, y=None):
+        self.calls.append(SimpleNamespace(pos=pos, kind=kind, edge_attr=edge_attr.clone(), edge_index=edge_index, y=y))
+        edge_attr.zero_()
+        return self.out(pos) + self.embedding(x)
 
 
 CALLS = []
@@ -222,7 +253,9 @@ def test_a_module_gets_what_it_names_at_every_level_but_no_targets(run, source, 
     (tmp_path / "model").mkdir()
     (tmp_path / "model/spatial.yaml").write_text("name: spatial\n_target_: spatial.Spatial\n")
     graph = plane(10)
-    graph.update({"kind": torch.arange(100), "edge_attr": torch.full((graph.num_edges, 2), 3.0)})
+    graph.update(
+        {"x": torch.arange(100), "kind": torch.arange(100), "edge_attr": torch.full((graph.num_edges, 2), 3.0)}
+    )
     run(f"--config-dir={tmp_path}", "model=spatial", source(graph), *NODES, SHORT, base=BASE)
     assert {len(call.pos) for call in CALLS} == {100, 50, 20}
     for call in CALLS:
@@ -252,6 +285,8 @@ def masked(**masks):
         (lambda: masked(train=0, test=0), NODES, "in two of"),
         (lambda: masked(train=0, val=1), NODES, "needs a test_mask"),
         (lambda: masked(train=0, test=1), [*NODES, "data.test_size=0.5"], "data.test_size has no effect"),
+        (lambda: weighed(9), ["model=atom_counts", "trainer.lr=0.1"], "trainer.lr has no effect"),
+        (plane, [*NODES, "coarsening=sum", "protocol.infer=[high]"], "coarsening has no effect"),
         (lambda: weighed(2) * 10, [], "form 2 groups"),
         (lambda: [g.update({"node_weight": -torch.ones(g.num_nodes)}) for g in weighed(3)], [], "graph 0 of"),
     ],

@@ -96,8 +96,9 @@ def test_bfloat16_does_not_harm_transfer(quick, model, device):
 @pytest.mark.parametrize("cuda_graphs", [False, True])
 @pytest.mark.parametrize("model", [*NETWORKS, "atom_counts", "fgsd"])
 def test_gpu_training_agrees_with_cpu(run, model, cuda_graphs):
-    expected = run(f"model={model}", *SHORT, "trainer.accelerator=cpu", out="cpu")
-    found = run(f"model={model}", *SHORT, "trainer.accelerator=gpu", f"trainer.cuda_graphs={cuda_graphs}")
+    settings = SHORT if model in NETWORKS else SHORT[:2]
+    expected = run(f"model={model}", *settings, "trainer.accelerator=cpu", out="cpu")
+    found = run(f"model={model}", *settings, "trainer.accelerator=gpu", f"trainer.cuda_graphs={cuda_graphs}")
     assert_frame_equal(found, expected, rtol=1e-2)
 
 

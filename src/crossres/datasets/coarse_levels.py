@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from crossres.datasets.cache import cached
-from crossres.datasets.graph_set import GraphList, blocks
+from crossres.datasets.graph_set import GraphList, attributes, blocks
 from crossres.datasets.ladder import Ladder, Level
 from crossres.graph import coarsen
 from crossres.nn.graphs import union
@@ -18,7 +18,6 @@ from crossres.store import digest
 
 REVISION = 1  # raise it when `coarsen` would give other graphs
 BLOCK = 2**19  # edges and nodes that are coarsened at once
-STRUCTURE = ("edge_index", "edge_weight", "node_weight", "num_nodes")
 
 Arrays = dict[str, np.ndarray]
 
@@ -68,7 +67,7 @@ def _structure(graphs: Sequence[Data], clusters: Sequence[Tensor] | None = None,
 def _with_attributes(graphs: Sequence[Data], structure: Arrays) -> GraphList:
     """Attributes of nodes and edges are merged, indices into the fine graph are dropped, and others are copied."""
     coarse = {name: torch.as_tensor(value) for name, value in structure.items()}
-    sizes, edges, first = coarse["sizes"].tolist(), coarse["edges"].tolist(), graphs[0]
+    sizes, edges = coarse["sizes"].tolist(), coarse["edges"].tolist()
     starts, fine_sizes = coarse["sizes"].cumsum(0) - coarse["sizes"], [len(graph.node_weight) for graph in graphs]
     cluster = coarse["cluster"] + starts.repeat_interleave(torch.tensor(fine_sizes))
     columns: dict[str, Sequence[Any]] = {
@@ -76,13 +75,14 @@ def _with_attributes(graphs: Sequence[Data], structure: Arrays) -> GraphList:
         "edge_weight": coarse["edge_weight"].split(edges),
         "node_weight": coarse["node_weight"].split(sizes),
     }
-    for name in (name for name in first.to_dict() if name not in STRUCTURE and "index" not in name and name != "face"):
+    for name, kind in attributes(graphs).items():
+        if name in columns:
+            continue
         values = [graph[name] for graph in graphs]
-        lengths = [len(value) if isinstance(value, Tensor) and value.ndim else -1 for value in values]
-        if "edge" in name and lengths == [len(graph.edge_weight) for graph in graphs]:
+        if kind == "edge":
             fine, coarse_edges = union(graphs), coarse["edge_index"] + starts.repeat_interleave(coarse["edges"])
             columns[name] = _merged_edges(torch.cat(values), fine, cluster, coarse_edges).split(edges)
-        elif lengths == fine_sizes:
+        elif kind == "node":
             merged = _merged(torch.cat(values), cluster, coarse["down_weight"], sum(sizes))
             columns[name] = [merged] if len(graphs) == 1 else merged.split(sizes)
         else:

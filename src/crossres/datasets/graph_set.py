@@ -1,7 +1,7 @@
 """Many graphs, which can be had as dense batches or as PyG graphs."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -70,6 +70,17 @@ class GraphList:
 
     def pyg(self, index: np.ndarray) -> list[Data]:
         return [self.graphs[i] for i in index]
+
+
+def attributes(graphs: Sequence[Data]) -> dict[str, str]:
+    """Whether each attribute belongs to every ``"node"``, every ``"edge"`` or the ``"graph"``. Indices are left out."""
+    kinds, nodes, edges = {}, [len(g.node_weight) for g in graphs], [len(g.edge_weight) for g in graphs]
+    for name in graphs[0].to_dict():
+        if "index" not in name and name not in ("face", "num_nodes"):
+            rows = [len(g[name]) if isinstance(g[name], Tensor) and g[name].ndim else -1 for g in graphs]
+            on_edges = rows == edges and (rows != nodes or "edge" in name)
+            kinds[name] = "edge" if on_edges else "node" if rows == nodes else "graph"
+    return kinds
 
 
 def equal_sized(graphs: GraphSet, index: np.ndarray) -> Iterator[np.ndarray]:

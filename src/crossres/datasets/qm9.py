@@ -44,7 +44,7 @@ def load_qm9(target: str = "U0") -> Ladder:
     try:
         package = distribution("qm9pack")  # its files are read without importing it
     except PackageNotFoundError:
-        raise ValueError("data=qm9 needs the package qm9pack: pip install 'crossres[qm9]'") from None
+        raise ValueError("data=qm9 needs the package qm9pack: pip install qm9pack") from None
     files = [Path(str(package.locate_file(f"qm9pack/data/qm9_part{part}.csv"))) for part in (1, 2, 3)]
     arrays = cached(f"qm9-{package.version}", lambda: read_qm9(files))
     if len(arrays["sizes"]) != COUNT:

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from crossres.datasets.coarse_levels import collapsed
 from crossres.datasets.copies import copy_labels
+from crossres.datasets.graph_copies import graph_copy_labels
 from crossres.datasets.graph_set import GraphList, checksum
 from crossres.datasets.ladder import Ladder, Level
 from crossres.datasets.molecules import Molecules
@@ -200,18 +201,12 @@ def _groups(originals: Sequence[Data], high: GraphList, level: Level, key: str |
         if key is not None and np.shape(originals[0][key]) != (high.sizes[0],):
             raise ValueError(f"on one graph, data.group needs a value for each node, and {key} has none")
         return None if key is None else joined(np.asarray(originals[0][key])[level.node])
-    labelings = [np.array([_fingerprint(graph) for graph in high.graphs])]
+    labelings = [graph_copy_labels(high)]
     if key is not None:
         labelings.append(np.array([str(np.asarray(graph[key]).ravel().tolist()) for graph in originals]))
     if molecules := _as_molecules(high):
         labelings.append(copy_labels(molecules))
     return joined(*labelings)
-
-
-def _fingerprint(graph: Data) -> str:
-    """Names and serial numbers do not tell copies apart."""
-    arrays = [(key, array) for key, each in sorted(contents(graph).items()) for array in each]
-    return checksum(*(a for key, a in arrays if a.dtype.kind == "f" or a.size > 1 or key in ("x", "z")))
 
 
 def _as_molecules(graphs: GraphList) -> Molecules | None:
@@ -229,6 +224,6 @@ def _checksum(levels: Mapping[str, Level], classes: list[int] | None) -> str:
         arrays += [] if name in ("high", "low") else [np.array(name)]
         arrays += [] if level.node is None else [level.targets.numpy(), level.item, level.node]
         graphs = level.graphs.pyg(np.arange(len(level.graphs.sizes)))
-        arrays += [array for graph in graphs for each in contents(graph).values() for array in each]
+        arrays += [array for graph in graphs for array in contents(graph)]
     relabelled = [] if classes is None or classes == list(range(len(classes))) else [np.array(classes)]
     return checksum(high.targets.numpy(), *arrays, *relabelled)

@@ -58,7 +58,7 @@ def _resolutions(config: Config, ladder: Ladder) -> Arrangement:
         if not _is_share(name):
             raise ValueError(f"coarsening.keep holds shares of the nodes, between 0 and 1, not {name}")
     if coarsening["keep"] is None and "high" in ladder.levels and len(ladder.levels) == 1:
-        kept = [] if any(map(_is_share, train + infer)) else list(map(str, DEFAULT_KEEP))
+        kept = [] if infer or any(map(_is_share, train)) else list(map(str, DEFAULT_KEEP))
     shares = sorted({*filter(_is_share, kept + train + infer)} - set(ladder.levels), key=float, reverse=True)
     levels = ladder.levels | {name: _generated(ladder, float(name), coarsening) for name in shares}
     low = levels["low"].graphs if "low" in levels else None
@@ -82,7 +82,7 @@ def _resolutions(config: Config, ladder: Ladder) -> Arrangement:
         "protocol.infer",
         "protocol.stages",
         "protocol.coarsen_first",
-        "coarsening.keep",
+        *(["coarsening.keep"] if shares or coarsening["keep"] is not None else []),
         *generating,
     ]
     generating |= {"coarsening.revision": coarse_levels.REVISION} if shares else {}

@@ -64,7 +64,9 @@ class Setup:
         )
         self.stages = _stages(arranged.stages, self.trainer.max_epochs)
         idle = ["batch_size"] if original.single else []
-        if not isinstance(network, ClosedForm):
+        if isinstance(network, ClosedForm):  # a training's length may be given, so that one line serves every model
+            idle += ["optimizer", "lr", "weight_decay", *OPTIONAL]
+        else:
             usual = [key for key in OPTIONAL if getattr(self.trainer, key) == getattr(Settings, key)]
             settings |= flatten(without(asdict(self.trainer), [*INCIDENTAL, *usual, *idle]), "trainer.")
         settings["experiment.fit_scale"] = self.fits_scale or None

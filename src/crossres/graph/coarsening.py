@@ -134,7 +134,7 @@ def coarsen(
     if rule == "flux" and fine.directed:
         raise ValueError(
             "the flux rule needs an undirected graph, with each edge listed both ways at one weight; "
-            "this one is directed, so make it undirected or choose the sum rule"
+            "this one is directed, so make it undirected or choose the sum rule (in a run, coarsening=sum)"
         )
     adjacency = fine.adjacency
     member_of = np.zeros(fine.num_nodes, dtype=np.int64) if data.batch is None else data.batch.cpu().numpy()

@@ -1,6 +1,5 @@
 """A user's ordinary PyG module as a model."""
 
-import copy
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +13,8 @@ from torch_geometric.nn import global_mean_pool
 from crossres.nn.inputs import Inputs
 from crossres.nn.model import Model
 from crossres.nn.user_code import locate
+
+CODES = "x_codes"  # whole-number features as they were given, which a module with an embedding gets as ``x``
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class PyGModule(Model[PyGInputs]):
         sizes = {"in_channels": in_channels, "out_channels": out_channels}
         accepted = inspect.signature(locate(self.name)).parameters
         self.module = _instantiate({name: size for name, size in sizes.items() if name in accepted} | options)
+        self.embeds = any(isinstance(part, torch.nn.Embedding) for part in self.module.modules())
         arguments = inspect.signature(self.module.forward).parameters.values()
         self.arguments = [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
@@ -65,7 +67,10 @@ class PyGModule(Model[PyGInputs]):
 
     def forward(self, inputs: PyGInputs) -> Tensor:
         graphs = inputs.graphs
-        out = self._call(copy.copy(graphs))  # a module may reassign attributes, and batches are reused
+        own = graphs.clone()  # a module may change its input, and a lone graph's batch is reused
+        if self.embeds and CODES in own:
+            own.x = own[CODES]
+        out = self._call(own)
         out = out.reshape(len(out) if out.ndim else 1, -1)
         if out.shape[1] != self.out_channels:
             raise ValueError(f"{self.name} gives {out.shape[1]} outputs, but the task needs {self.out_channels}")

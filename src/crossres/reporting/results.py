@@ -116,6 +116,7 @@ def _differing(jobs: Sequence[Job]) -> list[str]:
             cells = [set(job.settings.get("infer", [None])) for job in (one, other)]
             if cells[0] & cells[1]:
                 differing = {key for key in one.settings if one.settings[key] != other.settings.get(key)}
+                differing -= {key for key in differing - other.settings.keys() if key.startswith("coarsening.")}
                 keys |= differing - set(ANNOTATIONS) or differing
     return sorted(keys)
 

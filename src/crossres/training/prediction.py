@@ -21,6 +21,7 @@ from crossres.nn.user_code import look_in
 from crossres.training.checkpoint import Checkpoint
 from crossres.training.predictor import infer
 from crossres.training.prepared import check_fit
+from crossres.training.trust import first_distrusted
 
 
 def predict(
@@ -32,10 +33,10 @@ def predict(
         checkpoint: A ``.ckpt`` file that ``crossres run`` wrote.
         molecules: An xyz, extxyz, sdf or PDB file; ASE ``Atoms`` or a list of them; or, for a checkpoint that was
             trained on graphs, a PyG graph, batch, list or data set.
-        resolution: ``"given"``, or ``"low"`` to merge hydrogens into their heavy atoms first.
+        resolution: ``"given"``, or ``"low"`` to merge hydrogens into their heavy atoms first. For graphs, it may
+            name the level that they are at, which is otherwise judged from their node weights and sizes.
         model: The YAML file of your own model, if the checkpoint holds one. Its code is imported and run.
     """
-    check_choice("resolution", resolution, ["given", "low"])
     trained = Checkpoint.load(Path(checkpoint))
     if trained.diverged:
         raise ValueError(f"the run that wrote {checkpoint} diverged")
@@ -84,19 +85,19 @@ def _everywhere(graphs: GraphSet, per_node: bool, classify: bool) -> Level:
 def _graphs(given: Any, resolution: str, trained: Checkpoint, model: Model) -> GraphSet:
     if isinstance(given, str | PathLike):
         raise ValueError("this checkpoint was trained on graphs, not on molecules; give crossres.predict PyG graphs")
-    if resolution != "given":
-        raise ValueError("resolution=low merges hydrogens; coarsen other graphs with crossres.coarsen")
+    check_choice("resolution", resolution, ["given", *trained.trials])
     graphs = checked(as_list(given, "the input"), "the input", trained.blueprint.in_channels)
-    weight = graphs.masses.sum() / graphs.sizes.sum()
-    gaps = {name: abs(np.log(weight / trial.node_weight)) for name, trial in trained.trials.items()}
-    alike = [name for name, gap in gaps.items() if gap <= min(gaps.values()) + 0.05]
-    if alike and not any(trained.trials[name].trusted for name in alike):
-        found = f"by their node weights these graphs are at the level {alike[0]}"
-        raise ValueError(_distrust(trained, found, alike[0], "give graphs at that level"))
+    if resolution != "given" and not trained.trials[resolution].trusted:
+        raise ValueError(_distrust(trained, f"resolution is {resolution}", resolution, "give graphs at that level"))
+    if resolution == "given" and (doubt := first_distrusted(trained.trials, graphs)):
+        number, level = doubt
+        remedy = "give graphs at that level, name their true level as `resolution`"
+        raise ValueError(_distrust(trained, f"graph {number} seems to be at the level {level}", level, remedy))
     return graphs
 
 
 def _molecules(given: Any, resolution: str, trained: Checkpoint, model: Model) -> GraphSet:
+    check_choice("resolution", resolution, ["given", "low"])
     file = _read(given)
     if len(unseen := np.flatnonzero(~np.isin(file.charges, trained.charges))):
         raise ValueError(
@@ -138,10 +139,11 @@ def _check_beads(molecules: Molecules, trained: Checkpoint) -> None:
 def _read(given: Any) -> MoleculeFile:
     if isinstance(given, str | PathLike):
         return read_molecules(Path(given))
-    frames = [given] if hasattr(given, "positions") or isinstance(given, Data | Mapping) else given
-    if not isinstance(frames, Iterable):
+    entries = [given] if hasattr(given, "positions") or isinstance(given, Data | Mapping) else given
+    if not isinstance(entries, Iterable) and not hasattr(entries, "__getitem__"):
         raise ValueError(f"expected a file's path or ASE Atoms, got {type(given).__name__}")
-    return from_ase(map(_as_atoms, as_list(given, "the input") if isinstance(given, Data) else frames))
+    parts = (as_list(entry, "the input") if isinstance(entry, Data) else [entry] for entry in entries)
+    return from_ase(_as_atoms(frame) for part in parts for frame in part)
 
 
 def _as_atoms(frame: Any) -> Any:

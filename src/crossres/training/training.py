@@ -225,6 +225,6 @@ class Training:
             at_home, graphs = max(errors[own][row] for own in home), self.ladder.levels[name].graphs
             trusted = name in home or trust.holds(errors[name][row], at_home, targets[name][row], self._model.transfers)
             beads = isinstance(graphs, Molecules) and name[0].isdigit()
-            return trust.Trial(errors[name][row], trusted, float(graphs.masses.sum() / graphs.sizes.sum()), beads)
+            return trust.Trial.on(graphs, errors[name][row], trusted, beads)
 
         return [{name: trial(name, row) for name in errors} for row in range(len(predictors))]
