@@ -42,26 +42,30 @@ def pictures(folder: Path, entries: Sequence[Entry]) -> dict[str, Figure]:
 def _picture(
     title: str, pos: np.ndarray, face: np.ndarray, truth: np.ndarray, cluster: np.ndarray, prediction: np.ndarray
 ) -> Figure:
-    """The truth, the truth at the training level, whose node ``cluster`` gives for each vertex, and the prediction."""
-    coarse, nodes = _by_cluster(truth, cluster), cluster.max() + 1
+    """The truth, the training level and the prediction. ``cluster`` gives each vertex's node at that level."""
+    pos = pos - pos.mean(0)
+    view = np.linalg.eigh(pos.T @ pos)[1][:, [1, 2, 0]]  # upright, and seen along its thinnest direction
+    view[:, 2] *= np.linalg.det(view)  # never its mirror image
+    pos = pos @ view
+    centres, coarse = np.stack([_by_cluster(column, cluster) for column in pos.T], 1), _by_cluster(truth, cluster)
 
     def score(labels: np.ndarray) -> str:
         values = truth.dtype.kind == "f"
         return f"MAE {np.abs(labels - truth).mean():.3g}" if values else f"{(labels == truth).mean():.1%} right"
 
     shown = {
-        f"Truth: {len(pos):,} vertices": truth,
-        f"Truth at the training level: {nodes:,} nodes, {score(coarse)}": coarse,
-        f"Prediction: {score(prediction)}": prediction,
+        f"Truth\n{len(pos):,} vertices": (pos, truth),
+        f"Training level: {cluster.max() + 1:,} nodes\nits labels, copied up: {score(coarse)}": (centres, coarse),
+        f"Prediction\n{score(prediction)}": (pos, prediction),
     }
-    figure, axes = panels(3, width=4.2, height=4.2)
-    pos = pos - pos.mean(0)
-    view = np.linalg.eigh(pos.T @ pos)[1][:, [1, 2, 0]]  # upright, and seen along its thinnest direction
-    view[:, 2] *= np.linalg.det(view)  # never its mirror image
-    for axis, (heading, labels) in zip(axes, shown.items(), strict=True):
-        _draw(axis, pos @ view, face.T, colours(labels, truth))
-        axis.set_title(heading, fontsize=10)
-    figure.suptitle(literal(title), fontsize=11)
+    figure, axes = panels(3, width=3.4, height=5)
+    for axis, (heading, (points, labels)) in zip(axes, shown.items(), strict=True):
+        _draw(axis, points, face.T, colours(labels, truth))
+        axis.update_datalim(pos[:, :2])
+        axis.autoscale_view()
+        axis.set(aspect="equal", title=heading)
+        axis.set_axis_off()
+    figure.suptitle(literal(title), fontsize=12)
     return figure
 
 
@@ -79,10 +83,8 @@ def _draw(axis: Axes, pos: np.ndarray, triangles: np.ndarray, rgb: np.ndarray) -
     triangles = triangles[pos[triangles, 2].sum(1).argsort()]
     corners = pos[triangles]
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    facing = np.abs(normals[:, 2:]) / np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-30)
+    areas = np.linalg.norm(normals, axis=1)
+    triangles, corners, facing = triangles[areas > 0], corners[areas > 0], np.abs(normals[areas > 0, 2:])
     first, second, third = rgb[triangles.T]
-    shaded = np.where((second == third).all(1, keepdims=True), second, first) * (0.45 + 0.55 * facing.clip(max=1))
+    shaded = np.where((second == third).all(1, keepdims=True), second, first) * (0.45 + 0.55 * facing / areas[areas > 0, None]).clip(max=1)
     axis.add_collection(PolyCollection(corners[..., :2], color=shaded, linewidth=0.2, rasterized=True))
-    axis.set(aspect="equal")
-    axis.autoscale_view()
-    axis.set_axis_off()
