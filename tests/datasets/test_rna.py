@@ -66,6 +66,7 @@ def test_unseen_entries_are_scored_apart(serve, run, tmp_path):
     base = ["experiment=rna", "logger=none", "seed=0", "protocol.train=0.5", *small]
     tuning = run("experiment.test=false", base=base, out="tuning")
     assert set(tuning["metric"]) == {"val_accuracy"} and set(tuning["infer"]) == {"high", "0.5"}
+    assert "validation accuracy" in (tmp_path / "tuning/tables/rna.md").read_text()
     scores = run(base=base).query("infer == 'high'").set_index("metric")["value"]
     with np.load(next((tmp_path / "out").rglob("seed-0.npz"))) as seen:
         right = (seen["truth"] == seen["prediction"]).sum()

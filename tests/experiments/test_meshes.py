@@ -13,6 +13,7 @@ from crossres.cli import main
 from crossres.datasets.mesh_files import read_mesh, write_coloured_ply
 from crossres.datasets.meshes import read_folder
 from crossres.datasets.shapes import fish
+from crossres.reporting.report import chapters
 from crossres.training import prediction
 
 SMALL = ["model=ltf_surface", "model.hidden_channels=32", "model.num_layers=2", "trainer.accelerator=cpu"]
@@ -63,6 +64,14 @@ def test_trained_coarse_it_labels_a_finer_mesh_in_the_users_words(checkpoint, tm
     body = (tmp_path / "labelled.ply").read_bytes().partition(b"end_header\n")[2]
     colours = np.frombuffer(body, [("pos", "<f8", 3), ("rgb", "V3")], 1500)["rgb"].tolist()
     assert len(set(colours)) == len(set(zip(colours, table["prediction"], strict=True))) == 6
+
+
+def test_the_report_shows_a_test_mesh(checkpoint):
+    folder = checkpoint.parents[2]
+    (figure,) = (figure for name, figure in chapters(folder)[0].section.figures.items() if "mesh" in name)
+    titles = [axis.get_title() for axis in figure.axes]
+    assert "600 vertices" in titles[0] and "150 nodes" in titles[1] and "% right" in titles[2]
+    assert len(list(folder.glob("figures/*mesh*.png"))) == 1
 
 
 def test_a_huge_mesh_is_coarsened_and_every_vertex_labelled(checkpoint, tmp_path, monkeypatch):

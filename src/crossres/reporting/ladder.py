@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crossres.reporting.choices import NOTE, swept, validation_cell
-from crossres.reporting.section import Section, Table, by_score, mean_and_spread, number, quantity
+from crossres.reporting.section import Section, Table, by_score, mean_and_spread, number, quantity, stem
 from crossres.reporting.style import by_model, label, line_style, literal, panels, plot_curves, shared_legend
 
 
@@ -18,6 +18,10 @@ def section(results: pd.DataFrame) -> Section:
         notes = ["In brackets: the share of nodes that a level keeps. Training time is the mean for one seed."]
         section.tables.append(Table(name, title, _cells(tested, rows), notes + _chosen(tested) + [NOTE] * swept(rows)))
         section.figures[name] = _figure(dataset, tested)
+    for dataset, rows in results.groupby("dataset") if not section.tables else []:  # nothing was tested
+        first = rows[rows["metric"] == rows["metric"].min()]
+        title = f"{dataset}: validation {quantity(first)} at each level, mean ± standard deviation over seeds"
+        section.tables.append(Table(stem("ladder", dataset, results), title, _cells(first, rows), _chosen(first)))
     return section
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from crossres.reporting import formats, ladder, results
+from crossres.reporting import formats, ladder, results, surfaces
 from crossres.reporting.choices import validation
 from crossres.reporting.files import write_files
 from crossres.reporting.results import FACTS, Entry
@@ -92,6 +92,7 @@ def chapters(folder: Path) -> list[Chapter]:
             section = import_module(module).section(with_looks(frame))
         elif {"train", "infer"} <= set(frame):
             section = ladder.section(with_looks(frame))
+            section.figures.update(surfaces.pictures(folder, entries))
         elif len(frame):
             notes.append(f"This version of crossres has no tables for {experiment}; its values are in results.csv")
         found.append(Chapter(experiment, entries, frame, section, notes))

@@ -61,6 +61,7 @@ def quantity(rows: pd.DataFrame) -> str:
     """What the rows of one metric measure."""
     metric, unit = rows[["metric", "unit"]].iloc[0]
     kind, _, target = metric.removeprefix("val_").partition("_")
+    kind, target = ("accuracy on unseen groups", "") if metric == "accuracy_unseen" else (kind, target)
     return (
         ("MAE" if kind == "mae" else kind)
         + (f" of target {target}" if target else "")
