@@ -92,9 +92,9 @@ def chapters(folder: Path) -> list[Chapter]:
             section = import_module(module).section(with_looks(frame))
         elif {"train", "infer"} <= set(frame):
             section = ladder.section(with_looks(frame))
-            section.figures.update(surfaces.pictures(folder, entries))
         elif len(frame):
             notes.append(f"This version of crossres has no tables for {experiment}; its values are in results.csv")
+        section.figures.update(surfaces.pictures(folder, entries))
         found.append(Chapter(experiment, entries, frame, section, notes))
     if not found:
         raise ValueError(f"{folder} holds no results; give the output_dir of a `crossres run`")
