@@ -30,7 +30,7 @@ test: $(READY) ## Lint, check types and run the tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses=$(JOBS) --dist=worksteal
 
 demo: $(READY) ## Table 1's protocol on the bundled molecules
 	$(RUN) experiment=demo $(ARGS)
