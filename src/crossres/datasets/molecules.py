@@ -83,7 +83,8 @@ class Molecules:
         charges = (self.counts[nodes] * self.elements).astype(np.float64)
         weight = charges.sum(-1)
         adjacency = weight[:, :, None] * weight[:, None, :] / self.distances(nodes)
-        return Graphs(*map(torch.as_tensor, (charges / weight[..., None], adjacency, weight)))
+        arrays = charges / weight[..., None], adjacency, weight, BOHR * self.positions[nodes]
+        return Graphs(*map(torch.as_tensor, arrays))
 
     def pyg(self, index: np.ndarray) -> list[Data]:
         """Beside the Coulomb graph: ``pos`` and, in ``edge_attr``, lengths in Angstrom; ``z`` of the heaviest atom."""

@@ -6,7 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from torch_geometric.data import Data
 
 from crossres.datasets.graph_set import blocks
 from crossres.datasets.splits import Split
@@ -14,7 +13,7 @@ from crossres.experiments.arrangement import arrange
 from crossres.experiments.job import Config, flatten, without
 from crossres.experiments.ladders import SPLIT, further_keys, splits_of
 from crossres.nn.closed_form import ClosedForm
-from crossres.nn.graphs import Graphs, union
+from crossres.nn.graphs import Graphs
 from crossres.store import digest, file_name
 from crossres.training.checkpoint import Blueprint, code_digest
 from crossres.training.prepared import check_fit
@@ -57,7 +56,8 @@ class Setup:
         for level in ladder.levels.values():
             check_fit(network, model["name"], level.graphs)
         self.family, self.code = network.family, code_digest(model)
-        self.fits_scale = bool(config["experiment"].get("fit_scale")) and network.family == "ltf"
+        has_scale = network.family == "ltf" or network.needs_positions
+        self.fits_scale = bool(config["experiment"].get("fit_scale")) and has_scale
         training = original.graphs.sizes[original.graphs_of(self.splits[0].train_val(0)[0])]
         self.trainer = Settings.suited(
             config["trainer"], len(training), training.sum(), ladder.per_node, bool(ladder.classes)
@@ -78,7 +78,7 @@ class Setup:
             *(f"data.{key}" for key in without(config["data"], SPLIT)),
             *split_settings,
             *arranged.reads,
-            *(["experiment.fit_scale"] if network.family == "ltf" else []),
+            *(["experiment.fit_scale"] if has_scale else []),
         )
         identity = [model["name"], arranged.label, ladder.unit, self.settings]
         self.folder = Path("checkpoints", file_name(model["name"], arranged.label, digest(identity)))
@@ -100,8 +100,7 @@ class Setup:
         level = min(levels, key=lambda level: level.graphs.sizes.sum())
         index = level.graphs_of(split.known) if level.single else split.known
         first = next(filter(len, blocks(index, (level.graphs.edges + level.graphs.sizes)[index], SCALE_EDGES)))
-        graph: Data = union(level.graphs.pyg(first))
-        return self.blueprint.build().network.scale_for(Graphs.large(graph))
+        return self.blueprint.build().network.scale_for(Graphs.side_by_side(level.graphs.pyg(first)))
 
 
 def _stages(stages: list[tuple[tuple[str, ...], float]], epochs: int) -> list[Stage]:

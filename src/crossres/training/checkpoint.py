@@ -38,7 +38,7 @@ class Blueprint:
     out_channels: int
     elements: list[int] | None = None
     per_node: bool = False
-    classes: list[int] | None = None
+    classes: list[int] | list[str] | None = None
 
     def build(self, seed: int = 0, example: Batch | None = None) -> Predictor:
         """An ``example`` gives the lazy layers of a user's module their sizes."""
@@ -74,6 +74,7 @@ class Checkpoint:
         charges: For molecules, the net charges that training saw.
         columns: The names of the target's columns.
         code: The ``code_digest`` of a user's module.
+        mesh_areas: If it was trained on mesh files, the least, the median and the greatest of their areas.
     """
 
     blueprint: Blueprint
@@ -90,6 +91,7 @@ class Checkpoint:
     charges: list[float] = field(default_factory=lambda: [0.0])
     columns: list[str] = field(default_factory=list)
     code: str | None = None
+    mesh_areas: list[float] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()  # torch would report a full disk as a RuntimeError without the cause

@@ -72,10 +72,16 @@ class Training:
         return infer(predictors, level, items, self.prepared(name) if level.single or known else None)
 
     def scores(self, predictors: Sequence[Predictor], name: str, items: Sequence[np.ndarray]) -> list[dict[str, float]]:
-        level, found = self.ladder.levels[name], self.predictions(predictors, name, items)
-        return [
-            scores(self.ladder, out, level.targets[level.select(own)]) for out, own in zip(found, items, strict=True)
-        ]
+        """If only some items have no relative among the known ones, as in a published split, also theirs apart."""
+        level, groups, found = self.ladder.levels[name], self.ladder.groups, []
+        for out, own in zip(self.predictions(predictors, name, items), items, strict=True):
+            targets = level.targets[level.select(own)]
+            found.append(scores(self.ladder, out, targets))
+            unseen = np.ones(len(own), bool) if groups is None else ~np.isin(groups[own], groups[self.split.known])
+            if unseen.any() and not unseen.all():
+                rows, metric = torch.as_tensor(unseen.repeat(level.counts(own))), self.ladder.metric
+                found[-1][f"{metric}_unseen"] = scores(self.ladder, out[rows], targets[rows])[metric]
+        return found
 
     @cached_property
     def device(self) -> torch.device:
@@ -126,14 +132,14 @@ class Training:
         for row, trials in enumerate(self._trials(predictors, self._probes(val))):
             own = {name: found[row] for name, found in val_scores.items()}
             measured = [*(found[self.ladder.metric] for found in own.values()), *histories[row].get("train_loss", [])]
-            charges, elements = self.ladder.charges, self.ladder.elements
+            charges, elements, original = self.ladder.charges, self.ladder.elements, self.ladder.original
             yield Checkpoint(
                 self.blueprint,
                 {name: value.cpu().clone() for name, value in predictors[row].state_dict().items()},
                 seeds[row],
                 self.label,
                 self.ladder.unit,
-                self.ladder.original.graphs.totals[train[row]].any(0).tolist() if elements else [],
+                original.graphs.totals[train[row]].any(0).tolist() if elements else [],
                 own,
                 seconds,
                 not np.isfinite(measured).all(),
@@ -142,6 +148,7 @@ class Training:
                 [0.0] if charges is None else np.unique(charges[train[row]]).astype(float).tolist(),
                 self.ladder.columns,
                 self.code,
+                np.quantile(original.graphs.masses[train[row]], [0, 0.5, 1]).tolist() if self.ladder.meshes else [],
             )
 
     def _solve(self, predictor: Predictor, train: np.ndarray, val: np.ndarray) -> History:
