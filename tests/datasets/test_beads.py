@@ -72,5 +72,5 @@ def test_qm9s_energies_become_those_of_atomization(tmp_path):
     energy, gap = (qm9.qm9_ladder(arrays, target) for target in ("U0", "gap"))
     in_ev = -76.4 * HAR2EV - atomrefs[7][3] - 2 * atomrefs[7][0]
     assert energy.original.targets[1].item() == pytest.approx(23.060548 * in_ev, abs=1e-3)
-    assert (gap.unit, gap.additive, gap.original.targets[0].item()) == ("eV", False, pytest.approx(0.25 * HAR2EV))
+    assert (gap.unit, gap.original.targets[0].item()) == ("eV", pytest.approx(0.25 * HAR2EV))
     assert energy.original.graphs.positions[4, 0] * BOHR == pytest.approx(0.96)

@@ -71,7 +71,6 @@ class Ladder:
         columns: The names of the target's columns, if it has several.
         elements: For molecules, the atomic number of each feature column.
         charges: For molecules, the net charge of each.
-        additive: Whether the target of two distant molecules is the sum of theirs.
         groups: Items with one label stay on one side of any split.
         split: The data's own, if it has one.
         meshes: Whether the original's graphs were read from mesh files. Each then has its ``face``.
@@ -85,7 +84,6 @@ class Ladder:
     columns: list[str] = field(default_factory=list)
     elements: list[int] | None = None
     charges: np.ndarray | None = None
-    additive: bool = True
     groups: np.ndarray | None = None
     split: Split | None = None
     meshes: bool = False

@@ -1,7 +1,7 @@
 """QM9 (Ramakrishnan et al. 2014): 130,831 molecules, as its first author's package ``qm9pack`` holds them."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -17,19 +17,19 @@ from crossres.nn.checks import check_choice
 COUNT = 130_831
 NUMBERS = {"H": 1, "C": 6, "N": 7, "O": 8, "F": 9}
 KCAL, EV = 627.509474, 27.211386  # in one Hartree
-PROPERTIES = {  # the package's column, the factor to the customary unit, that unit, and whether it adds over atoms
-    "U0": ("InternalEnergy_0K_au", KCAL, "kcal/mol", True),
-    "U": ("InternalEnergy_298K_au", KCAL, "kcal/mol", True),
-    "H": ("Enthalphy_298K_au", KCAL, "kcal/mol", True),
-    "G": ("GibbsFreeEnergy_298K_au", KCAL, "kcal/mol", True),
-    "zpve": ("ZPVE_au", KCAL, "kcal/mol", True),
-    "Cv": ("Heatcapacity_Cv_cal_mol_K", 1, "cal/(mol K)", True),
-    "alpha": ("Polarizability_bohr3", 1, "Bohr^3", True),
-    "homo": ("HOMO_au", EV, "eV", False),
-    "lumo": ("LUMO_au", EV, "eV", False),
-    "gap": ("HOMO_LUMO_gap_au", EV, "eV", False),
-    "mu": ("Dipole_debye", 1, "Debye", False),
-    "r2": ("R2_bohr2", 1, "Bohr^2", False),
+PROPERTIES = {  # the package's column, the factor to the customary unit, and that unit
+    "U0": ("InternalEnergy_0K_au", KCAL, "kcal/mol"),
+    "U": ("InternalEnergy_298K_au", KCAL, "kcal/mol"),
+    "H": ("Enthalphy_298K_au", KCAL, "kcal/mol"),
+    "G": ("GibbsFreeEnergy_298K_au", KCAL, "kcal/mol"),
+    "zpve": ("ZPVE_au", KCAL, "kcal/mol"),
+    "Cv": ("Heatcapacity_Cv_cal_mol_K", 1, "cal/(mol K)"),
+    "alpha": ("Polarizability_bohr3", 1, "Bohr^3"),
+    "homo": ("HOMO_au", EV, "eV"),
+    "lumo": ("LUMO_au", EV, "eV"),
+    "gap": ("HOMO_LUMO_gap_au", EV, "eV"),
+    "mu": ("Dipole_debye", 1, "Debye"),
+    "r2": ("R2_bohr2", 1, "Bohr^2"),
 }
 FREE_ATOMS = {  # in Hartree, for H, C, N, O and F; they are subtracted, which leaves energies of atomization
     "U0": (-0.500273, -37.846772, -54.583861, -75.064579, -99.718730),
@@ -68,7 +68,6 @@ def read_qm9(files: list[Path]) -> dict[str, np.ndarray]:
 def qm9_ladder(arrays: dict[str, np.ndarray], target: str) -> Ladder:
     molecules = Molecules(*(arrays[name] for name in ("elements", "counts", "positions", "sizes")))
     molecules = molecules.with_elements(list(NUMBERS.values()))
-    _, factor, unit, additive = PROPERTIES[target]
+    _, factor, unit = PROPERTIES[target]
     free = np.add.reduceat(molecules.counts, molecules.starts) @ np.array(FREE_ATOMS.get(target, [0.0] * 5))
-    ladder = molecules.ladder("qm9" if target == "U0" else f"qm9:{target}", unit, factor * (arrays[target] - free))
-    return replace(ladder, additive=additive)
+    return molecules.ladder("qm9" if target == "U0" else f"qm9:{target}", unit, factor * (arrays[target] - free))

@@ -86,5 +86,7 @@ def _draw(axis: Axes, pos: np.ndarray, triangles: np.ndarray, rgb: np.ndarray) -
     areas = np.linalg.norm(normals, axis=1)
     triangles, corners, facing = triangles[areas > 0], corners[areas > 0], np.abs(normals[areas > 0, 2:])
     first, second, third = rgb[triangles.T]
-    shaded = np.where((second == third).all(1, keepdims=True), second, first) * (0.45 + 0.55 * facing / areas[areas > 0, None]).clip(max=1)
+    shaded = np.where((second == third).all(1, keepdims=True), second, first) * (
+        0.45 + 0.55 * facing / areas[areas > 0, None]
+    ).clip(max=1)
     axis.add_collection(PolyCollection(corners[..., :2], color=shaded, linewidth=0.2, rasterized=True))
