@@ -35,8 +35,8 @@ from crossres.store import digest
 SPLIT = ("test_size", "val_size", "train_size", "split_seed", "folds")
 KEYS = {  # by `data.kind`, those beside `name`, `kind` and the split's
     "qm7": (),
-    "qm9": ("target",),
     "demo": (),
+    "qm9": ("target",),
     "molecules": ("path", "target", "unit", "group"),
     "graphs": ("source", "task", "predict", "unit", "group"),
     "meshes": ("path", "task", "unit"),

@@ -28,7 +28,9 @@ def training_figures(entries: Sequence[Entry], results: pd.DataFrame) -> dict[st
         for row, training in enumerate(sorted(trainings)):
             for axis, (key, text) in zip(axes[row * len(LOSSES) :], LOSSES.items(), strict=False):
                 for entry in trainings[training]:
-                    seeds = pd.DataFrame(result.history.get(key, []) for result in entry.results).T
+                    seeds = pd.DataFrame(
+                        pd.Series(result.history.get(key, []), dtype=float) for result in entry.results
+                    ).T
                     _plot(axis, seeds, line_style(names.get_group((entry.job.model, entry.variant))))
                 _finish(axis, literal(f"{dataset}, {training}" if training else dataset), text)
         shared_legend(figure, 6)
