@@ -148,3 +148,10 @@ def test_graphs_without_positions_are_refused(run, capsys, monkeypatch, tmp_path
     monkeypatch.syspath_prepend(tmp_path)
     run("data=graphs", "data.source=bare_graphs.load", "protocol.train=high", base=BASE, status=1)
     assert "ltf_surface needs `pos`" in capsys.readouterr().err
+
+
+def test_a_turned_copy_joins_its_original(folder):
+    pos, face, _ = fish(30, 1)
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    save(folder / "3.obj", np.asarray(pos) @ turn + 5, face, np.arange(30) % 2)
+    assert read_folder(folder).groups.tolist() == [0, 1, 2, 1]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch_geometric.data import Data
 from tqdm import tqdm
@@ -14,15 +15,30 @@ from tqdm import tqdm
 from crossres.datasets.cache import cached
 from crossres.datasets.ladder import Ladder
 from crossres.datasets.mesh_files import READERS, read_mesh, read_vertex_labels
+from crossres.datasets.splits import joined
 from crossres.datasets.user_ladder import graph_ladder
 from crossres.graph import from_mesh
 from crossres.store import digest
 
 REVISION = 1  # raise it when a file would give another graph
+COPY_TOLERANCE = 1e-3  # of a typical mesh's radius
 
 
 def read_folder(folder: Path, task: str | None = None, unit: str = "") -> Ladder:
     """``NAME.txt``, beside a mesh or in ``labels/``, labels its vertices. Without any, subfolders are classes."""
+    ladder = _labelled_folder(folder, task, unit)
+    return replace(ladder, groups=joined(_copy_labels(ladder.original.graphs.pyg(np.arange(ladder.num_items)))))
+
+
+def _copy_labels(graphs: list[Data]) -> np.ndarray:
+    """Equal labels for meshes whose vertices are as many, and lie alike about their centre, in any pose and order."""
+    radii = np.array([np.quantile(graph.pos.norm(dim=1).numpy(), np.linspace(0, 1, 64)) for graph in graphs])
+    steps = radii / (COPY_TOLERANCE * np.median(radii[:, -1]))
+    points = np.column_stack([steps, [2 * len(graph.pos) for graph in graphs]])
+    return np.array([min(near) for near in KDTree(points).query_ball_point(points, 1, p=np.inf)])
+
+
+def _labelled_folder(folder: Path, task: str | None, unit: str) -> Ladder:
     if not folder.is_dir():
         raise ValueError(f"there is no folder {folder}")
     paths = sorted(path for path in folder.rglob("*") if _is_mesh(path.relative_to(folder)) and path.is_file())
