@@ -20,7 +20,7 @@ class Budget:
     limit: int
 
 
-CPU = Budget(overhead=2_000, limit=12_000)  # activations stay in the cache
+CPU = Budget(overhead=3_000, limit=20_000)  # activations stay in the cache
 GPU = Budget(overhead=100_000, limit=100_000)
 
 
