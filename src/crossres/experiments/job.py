@@ -9,18 +9,15 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crossres.experiments.provenance import provenance
 from crossres.nn.checks import check_choice, check_number
 from crossres.nn.registry import Unsuited
 from crossres.store import Job, Result, Store
-
-if TYPE_CHECKING:
-    from pytorch_lightning.loggers import Logger
+from crossres.training.training import Watch
 
 Config = dict[str, Any]
-Watch = Callable[[list[int]], "Logger | None"]  # a Lightning logger for one stack of seeds; None with logger=none
 
 MODULES = {
     "demo": "protocol",
@@ -43,7 +40,7 @@ class NotApplicable(ValueError):
 
 @dataclass(frozen=True)
 class Plan:
-    """A checked job. It is light: a sweep holds all its plans, so their data is cached elsewhere.
+    """A checked job. A sweep holds all its plans, which share their data and prepare nothing until they run.
 
     Attributes:
         run: Computes some seeds. Each result is stored as it is yielded.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Setup:
         network = self.blueprint.build().network
         for level in ladder.levels.values():
             check_fit(network, model["name"], level.graphs)
-        self.family, self.code = network.family, code_digest(model)
+        self.family, self.code = network.family, cast(str | None, settings["code"])
         has_scale = network.family == "ltf" or network.needs_positions
         self.fits_scale = bool(config["experiment"].get("fit_scale")) and has_scale
         training = original.graphs.sizes[original.graphs_of(self.splits[0].train_val(0)[0])]

@@ -150,11 +150,8 @@ def _molecules(given: Any, resolution: str, trained: Checkpoint, model: Model) -
 
 def _check_beads(molecules: Molecules, trained: Checkpoint) -> None:
     """Each molecule needs as many beads as some trusted level would give it."""
-    shares, which = (
-        [name for name, trial in trained.trials.items() if trial.beads and trial.trusted],
-        molecules.with_beads,
-    )
-    heavy, sizes = molecules.heavy_atoms, molecules.sizes
+    shares = [name for name, trial in trained.trials.items() if trial.beads and trial.trusted]
+    which, heavy, sizes = molecules.with_beads, molecules.heavy_atoms, molecules.sizes
     for share in shares:
         which = which[sizes[which] != bead_count(float(share), heavy[which])]
     if len(which):

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
     from crossres.training.task import Task
 
-Watch = Callable[[list[int]], "Logger | None"]
+Watch = Callable[[list[int]], "Logger | None"]  # a Lightning logger for one stack of seeds; None with logger=none
 History = dict[str, list[float]]
 PROBE_GRAPHS, PROBE_NODES = 128, 100_000  # of a seed's validation graphs, the most that are tried at every level
 WATCH_SHARE = 0.01  # of the training time, what the curves at every level should cost
