@@ -9,6 +9,7 @@ from torch import Tensor
 from crossres.filters.system import SolverError
 
 NEGLIGIBLE = 1e-30  # smaller entries are dropped, since subnormal numbers are slow
+FEW_ENTRIES = 250_000  # the factors of so small a matrix have no dense blocks that repay SuperLU's panels
 SINGULAR = "L + shift is singular in float64: the operator is too stiff, or has a negative eigenvalue"
 
 
@@ -34,8 +35,9 @@ class SparseFactors:
 
         # The columns of the transpose's factors are the rows of the matrix's own. It is diagonally dominant or
         # similar to a definite one, so it needs no pivoting.
+        panels = {"relax": 1, "panel_size": 1} if matrix.nnz <= FEW_ENTRIES else {}
         try:
-            lu = splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+            lu = splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}, **panels)
         except RuntimeError as error:
             raise SolverError(SINGULAR) from error
         lower, upper = lu.U, lu.L

@@ -72,11 +72,16 @@ class DirectSolver(Solver):
 
     def solve(self, x: Tensor, tol: float) -> Tensor:
         for dtype in (x.dtype, torch.float64):
-            if dtype not in self.errors:
-                self.errors[dtype] = self._measure(dtype)
-            if self.errors[dtype] <= tol:
+            if self._suffices(dtype, tol):
                 return self.inverse(x.to(dtype)).to(x.dtype)
         return self._refined(x, tol)
+
+    def _suffices(self, dtype: torch.dtype, tol: float) -> bool:
+        if 1000 * EPS[dtype] * (1 + self.stiffness) * self.system.growth <= tol:  # too wide a margin to need measuring
+            return True
+        if dtype not in self.errors:
+            self.errors[dtype] = self._measure(dtype)
+        return self.errors[dtype] <= tol
 
     def _approximate(self, x: Tensor, reduction: float) -> Tensor:
         return self.inverse(x)
@@ -86,7 +91,7 @@ class DirectSolver(Solver):
         x = torch.rand(self.system.size, 2, generator=torch.Generator().manual_seed(0), dtype=dtype) * 2 - 1
         x[:, 0] = 1
         y = self.inverse(x).double()
-        correction = self.inverse(self._residual(x, y, 1e-9))
+        correction = self.inverse(self._residual(x, y, max(1e-9, 10 * EPS[dtype])))
         return 4 * self.shift * float(correction.abs().max()) * self.system.growth
 
 

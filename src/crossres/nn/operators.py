@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from crossres.filters import Filter
+from crossres.filters import Filter, Resolvent
 from crossres.filters.matrices import filter_matrices
 from crossres.graph import Laplacian
 from crossres.nn.sparse import SparseMatrix
@@ -30,13 +30,15 @@ class DenseMatrix:
 
 @dataclass(frozen=True)
 class Solve:
-    """``f(L)``, which is applied without ever forming its matrix."""
+    """``gain * f(L)``, which is applied without ever forming its matrix."""
 
     f: Filter
     laplacian: Laplacian
+    gain: float = 1.0
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.laplacian.apply(self.f, x)
+        out = self.laplacian.apply(self.f, x)
+        return out if self.gain == 1 else out.mul_(self.gain)
 
 
 def spread(operators: Operators, x: Tensor) -> Tensor:
@@ -75,3 +77,13 @@ def filter_bank(adjacency: Tensor, node_weight: Tensor, filters: Sequence[Filter
         eye = torch.eye(laplacian.num_nodes, dtype=adjacency.dtype)
         matrices[graph] = torch.stack([laplacian.apply(f, eye) for f in filters], dim=-2)
     return matrices
+
+
+def smoothers(adjacency: Tensor, node_weight: Tensor, times: Sequence[float], tol: float) -> Operators:
+    """``(I + t L)^-1`` for each time. On a large graph, ``tol`` bounds the error of each relative to its input."""
+    shifts = [max(times) / time for time in times]  # none is below 1, so none tightens the tolerance
+    if not adjacency.is_sparse:
+        matrices: Any = filter_bank(adjacency * max(times), node_weight, list(map(Resolvent, shifts)))
+        return matrices * matrices.new_tensor(shifts).unsqueeze(-1)
+    laplacian = laplacian_of(adjacency * max(times), node_weight, tol=tol)
+    return [Solve(Resolvent(shift), laplacian, shift) for shift in shifts]

@@ -8,14 +8,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crossres.filters import Resolvent
 from crossres.nn.checks import check_count, check_number
 from crossres.nn.graphs import Graphs
 from crossres.nn.inputs import NetworkInputs, per
 from crossres.nn.network import Network
-from crossres.nn.operators import Operators, filter_bank, separately
+from crossres.nn.operators import separately, smoothers
 from crossres.nn.scale import diffusion_time, edge_length
 from crossres.nn.shape_features import centred, invariants, shape_vectors
+
+TOLERANCE = 1e-3  # of each solve, at its worst node; float32 then serves even on meshes with slivers
 
 
 @dataclass(frozen=True)
@@ -71,19 +72,12 @@ class ShapeNetwork(Network):
     def read(self, graphs: Graphs) -> SurfaceInputs:
         """The inputs, with the filters of all times but the first and the last as their operators."""
         assert graphs.pos is not None
-        mass, operators = graphs.node_weight.unsqueeze(-1), self._smoothers(graphs, self.times[1:-1])
-        first, last = separately(self._smoothers(graphs, [self.times[0], self.times[-1]]))
+        mass, times = graphs.node_weight.unsqueeze(-1), [time * (self.time_scale or 1) for time in self.times]
+        bank = smoothers(graphs.adjacency, graphs.node_weight, times, TOLERANCE)
+        first, operators = separately(bank)[0], bank[..., 1:-1, :] if isinstance(bank, Tensor) else bank[1:-1]
         pos = centred(graphs.pos, mass) / (self.length_scale or 1)
-        smoothed = [smooth(smooth(pos)) for smooth in (first, *separately(operators), last)]
+        smoothed = [smooth(smooth(pos)) for smooth in separately(bank)]
         vectors = shape_vectors(smoothed, self.times, mass)
         features = graphs.x if isinstance(graphs.x, Tensor) else graphs.x @ torch.eye(self.in_channels)
         x = torch.cat([first(first(features.to(pos))), invariants(vectors)], -1)
         return SurfaceInputs(x, mass, operators, smoothed[0], vectors.flatten(-2))
-
-    def _smoothers(self, graphs: Graphs, times: Sequence[float]) -> Operators:
-        """``(I + t L)^-1`` for each time."""
-        banks: list[Any] = [
-            filter_bank(graphs.adjacency * (time * (self.time_scale or 1)), graphs.node_weight, [Resolvent()])
-            for time in times
-        ]
-        return [bank[0] for bank in banks] if graphs.adjacency.is_sparse else torch.cat(banks, -2)
