@@ -50,7 +50,8 @@ class Stock(pl.LightningModule):
     def forward(self, graphs: Batch) -> Tensor:
         x, edges, weights, batch, embeddings = graphs.x, graphs.edge_index, graphs.edge_weight, graphs.batch, []
         for depth, conv in enumerate(self.convs):
-            x = (conv(x, edges) if isinstance(conv, UNWEIGHTED) else conv(x, edges, weights)).relu()
+            x = conv(x, edges) if isinstance(conv, UNWEIGHTED) else conv(x, edges, weights)
+            x = F.elu(x) if isinstance(conv, pyg.GATConv) else x.relu()
             if str(depth) in self.pools:
                 x, edges, weights, batch, _, _ = self.pools[str(depth)](x, edges, weights, batch)
             if str(depth) in self.pools or depth == 1:

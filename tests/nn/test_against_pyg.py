@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import binom
 from torch_geometric import nn as pyg
 from torch_geometric.data import Data
+from torch_geometric.utils import to_undirected
 
+from crossres.experiments.grid import Grid
 from crossres.nn import Graphs, baselines
+from crossres.training.checkpoint import Blueprint
 
 
 @pytest.fixture(params=["molecule", "one node", "sparse"])
@@ -100,6 +104,32 @@ def test_layer_and_gradient(network, oracle, graph):
     for out in outputs:
         torch.testing.assert_close(out, expected, atol=1e-4, rtol=1e-4)
         torch.testing.assert_close(torch.autograd.grad(out.square().sum(), x), gradient, atol=1e-3, rtol=1e-3)
+
+
+def gat_as_configured(**options):
+    config = Grid(["experiment=demo"]).config(["experiment=demo", "model=gat"])["model"]
+    config |= {"heads": 2, "hidden_channels": 8, **options}
+    return randomised(Blueprint(config, 4, 1).build().network)
+
+
+def test_gat_applies_elu(graph):
+    model = gat_as_configured(num_layers=1)
+    expected = torch.nn.functional.elu(gat(model.convs[0])(graph.x, graph.edge_index, None))
+    torch.testing.assert_close(model.encode(prepared(model, graph))[0], expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("form", [Graphs.large, lambda graph: Graphs.batch([graph])], ids=["sparse", "dense"])
+def test_gat_drops_attention_coefficients_in_training(form):
+    """On a cycle of equal nodes each of three coefficients is a third, so the kept ones can be counted."""
+    model, ring = gat_as_configured(dropout=0.25), torch.arange(400)
+    conv = model.convs[0]
+    inputs = model.prepare(form(Data(torch.ones(400, 4), to_undirected(torch.stack([ring, ring.roll(1)])))))
+    inputs = inputs.to(torch.device("cpu"))
+    whole, dropped = (conv.train(mode)(inputs.x, inputs.operators) - conv.bias for mode in (False, True))
+    torch.testing.assert_close(whole, conv.lin(inputs.x))
+    kept = (3 * 0.75 * dropped / whole).detach()[..., ::4].flatten()
+    torch.testing.assert_close(kept, kept.round(), atol=1e-3, rtol=0)
+    np.testing.assert_allclose(kept.round().long().bincount() / len(kept), binom.pmf(range(4), 3, 0.75), atol=0.05)
 
 
 @pytest.mark.parametrize("multiscale", [False, True])

@@ -73,6 +73,10 @@ class Network(Model[NetworkInputs]):
     def activation(self) -> nn.Module:
         return nn.ReLU()
 
+    def activate(self, x: Tensor) -> Tensor:
+        """What follows a graph layer, and may overwrite its output. ``activation`` is the head's."""
+        return x.relu_()
+
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
         return FilterConv(in_channels, out_channels, self.num_operators)
 
@@ -106,7 +110,7 @@ class Network(Model[NetworkInputs]):
         for depth in range(len(self.convs)):
             x = self.propagate(depth, self.drop(x), inputs)
             if depth != self.output_depth:
-                x = x.relu_()
+                x = self.activate(x)
         return x
 
     def pool(self, x: Tensor, mass: Tensor) -> Tensor:

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch_geometric.utils import softmax
 
 from crossres.nn.baselines.local import LocalNetwork
-from crossres.nn.checks import check_count
+from crossres.nn.checks import check_choice, check_count
 from crossres.nn.filter_conv import NodeLinear
 from crossres.nn.graphs import Graphs, degree, identity
 from crossres.nn.network import Network
 from crossres.nn.operators import Operators, bank
 from crossres.nn.pairs import SLOPE, lane_product, pair_scores
-from crossres.nn.sparse import SparseMatrix
+from crossres.nn.sparse import SparseMatrix, dropout
 
 
 def _mask(edges: Tensor) -> Tensor:
@@ -25,8 +25,9 @@ def _mask(edges: Tensor) -> Tensor:
 class GATConv(nn.Module):
     """PyG's ``GATConv``, heads concatenated: scores ``leaky_relu(a . W x_j + c . W x_i)``."""
 
-    def __init__(self, in_channels: int, out_channels: int, heads: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, heads: int, dropout: float = 0.0) -> None:
         super().__init__()
+        self.dropout = dropout  # of the attention coefficients
         self.lin = NodeLinear(in_channels, out_channels, bias=False)
         self.source = nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, out_channels // heads)))
         self.target = nn.Parameter(nn.init.xavier_uniform_(torch.empty_like(self.source)))
@@ -37,44 +38,54 @@ class GATConv(nn.Module):
         x, eye = self.lin(x), torch.eye(len(self.source), device=self.source.device).unsqueeze(1)
         by_head = torch.cat([eye * vectors.unsqueeze(-1) for vectors in (self.source, self.target)], -1).flatten(0, 1)
         source, target = (x @ by_head).chunk(2, -1)
-        parts = x.unflatten(-1, self.source.shape), source, target
+        parts = x.unflatten(-1, self.source.shape), source, target, self.dropout if self.training else 0
         out = _dense(*parts, operators[..., 0, :]) if isinstance(operators, Tensor) else _sparse(*parts, *operators)
         return out.flatten(-2) + self.bias
 
 
-def _dense(x: Tensor, source: Tensor, target: Tensor, edges: Tensor) -> Tensor:
+def _dense(x: Tensor, source: Tensor, target: Tensor, rate: float, edges: Tensor) -> Tensor:
     """Graphs and heads go to the last axes, since loops over a few nodes or channels vectorise badly."""
     x = x.permute(1, 3, 2, 0).contiguous()
     source, target, mask = (values.permute(1, 2, 0).contiguous() for values in (source, target, _mask(edges)))
     shares = F.leaky_relu_((target.unsqueeze(1) + source).add_(mask.unsqueeze(2)), SLOPE).softmax(1)
-    return lane_product(shares.flatten(2), x.flatten(2)).view_as(x).permute(3, 0, 2, 1)
+    return lane_product(dropout(shares, rate).flatten(2), x.flatten(2)).view_as(x).permute(3, 0, 2, 1)
 
 
-def _sparse(x: Tensor, source: Tensor, target: Tensor, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
+def _sparse(x: Tensor, source: Tensor, target: Tensor, rate: float, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
     i, j = edges.entries.rows, edges.entries.columns
     scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
-    return _attend(scores, x.index_select(0, j), edges)
+    return _attend(scores, x.index_select(0, j), edges, rate)
 
 
-def _attend(scores: Tensor, messages: Tensor, edges: SparseMatrix) -> Tensor:
+def _attend(scores: Tensor, messages: Tensor, edges: SparseMatrix, rate: float = 0) -> Tensor:
     """Each node's mean of its edges' messages, under the softmax of their scores."""
     i, nodes = edges.entries.rows, edges.shape[0]
-    weighted = softmax(scores, i, num_nodes=nodes).unsqueeze(-1) * messages
+    weighted = dropout(softmax(scores, i, num_nodes=nodes), rate).unsqueeze(-1) * messages
     return messages.new_zeros(nodes, *messages.shape[1:]).index_add_(0, i, weighted)
 
 
 class GAT(LocalNetwork):
-    """Velickovic et al. 2018. It ignores edge weights. The heads share the width; an output layer has one."""
+    """Velickovic et al. 2018. It ignores edge weights. The heads share the width; an output layer has one.
 
-    def __init__(self, heads: int = 8, **network: Any) -> None:
+    As in the paper, ``dropout`` also acts on the attention coefficients.
+
+    Args:
+        nonlinearity: After each graph layer: ``"elu"``, the paper's, or ``"relu"``, as in the other networks.
+    """
+
+    def __init__(self, heads: int = 8, nonlinearity: str = "relu", **network: Any) -> None:
         check_count("heads", heads)
-        self.heads = heads
+        check_choice("nonlinearity", nonlinearity, ["elu", "relu"])
+        self.heads, self.nonlinearity = heads, nonlinearity
         super().__init__(**network)
         if self.hidden_channels % heads:
             raise ValueError(f"hidden_channels ({self.hidden_channels}) must be a multiple of heads ({heads})")
 
     def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
-        return GATConv(in_channels, out_channels, 1 if depth == self.output_depth else self.heads)
+        return GATConv(in_channels, out_channels, 1 if depth == self.output_depth else self.heads, self.dropout)
+
+    def activate(self, x: Tensor) -> Tensor:
+        return F.elu(x) if self.nonlinearity == "elu" else super().activate(x)
 
     def operators(self, graphs: Graphs) -> Operators:
         loops = identity(graphs.adjacency)
