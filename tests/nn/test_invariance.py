@@ -6,6 +6,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 import torch
+from torch_geometric.data import Batch
 
 from crossres.datasets.molecules import Molecules
 from crossres.experiments import family
@@ -48,6 +49,8 @@ def test_batching_padding_and_node_order_change_nothing(name, molecules):
     assert singly.isfinite().all() and singly.std() > 0
     padded = predictor.network(DenseStore(predictor.network, molecules, index, CPU).take(index)).double()
     torch.testing.assert_close(padded, singly, atol=1e-4, rtol=1e-4)
+    collated = predictor.network(Batch.from_data_list(molecules.pyg(index))).double()
+    torch.testing.assert_close(collated, singly, atol=1e-4, rtol=1e-4)
     rng = np.random.default_rng(0)
     order = np.concatenate([s + rng.permutation(n) for s, n in zip(molecules.starts, molecules.sizes, strict=True)])
     shuffled = replace(molecules, counts=molecules.counts[order], positions=molecules.positions[order])

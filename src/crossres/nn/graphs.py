@@ -15,6 +15,8 @@ from crossres.graph.laplacian import Laplacian, edge_weights
 from crossres.nn.operators import bank as bank
 from crossres.nn.sparse import SparseFeatures, SparseMatrix
 
+SMALL = 512  # up to this many nodes, dense products are the faster
+
 
 @dataclass(frozen=True)
 class Graphs:
@@ -61,6 +63,10 @@ class Graphs:
         x = torch.stack([dense_features(graph).double() for graph in graphs])
         pos = None if whole.pos is None else whole.pos.view(-1, size, 3)
         return cls(x, adjacency.view(-1, size, size), whole.node_weight.view(-1, size), pos)
+
+
+def dense_is_faster(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return nodes**2 <= np.maximum(SMALL**2, 8 * edges)
 
 
 def positions(graph: Data) -> Tensor | None:

@@ -27,16 +27,15 @@ class Inputs:
     def tensors(self) -> dict[str, Tensor]:
         return {name: getattr(self, name) for name in self.kinds()}
 
-    def to(self, device: torch.device) -> Self:
-        """On the device, in float32."""
-        return replace(self, **{entry.name: _moved(getattr(self, entry.name), device) for entry in fields(self)})
+    def to(self, device: torch.device, dtype: torch.dtype = torch.float32) -> Self:
+        return replace(self, **{each.name: _moved(getattr(self, each.name), device, dtype) for each in fields(self)})
 
 
-def _moved(value: Any, device: torch.device) -> Any:
+def _moved(value: Any, device: torch.device, dtype: torch.dtype) -> Any:
     if isinstance(value, Tensor) and value.is_floating_point():
-        return value.to(device, torch.float32)
+        return value.to(device, dtype)
     if isinstance(value, list):
-        return [_moved(item, device) for item in value]
+        return [_moved(item, device, dtype) for item in value]
     return value.to(device) if hasattr(value, "to") else value
 
 

@@ -3,10 +3,13 @@
 import math
 from typing import Any, Generic, TypeVar
 
+import torch
 from torch import Tensor, nn
+from torch_geometric.data import Data
 
 from crossres.nn.graphs import Graphs
 from crossres.nn.inputs import Inputs
+from crossres.nn.pyg_graphs import grouped, separate
 
 DENSE_ONLY = 3000  # the most nodes for a model that visits all their pairs
 Prepared = TypeVar("Prepared", bound=Inputs)
@@ -14,6 +17,8 @@ Prepared = TypeVar("Prepared", bound=Inputs)
 
 class Model(nn.Module, Generic[Prepared]):
     """``model(model.prepare(graphs))`` predicts. ``prepare`` learns nothing, so it runs once per graph.
+
+    ``model(data)`` does both for a PyG ``Data`` or ``Batch``, and gives a row for each graph or node.
 
     Attributes:
         family: ``"ltf"``, ``"baseline"``, ``"control"`` or ``"own"``; reports judge each family by its own claims.
@@ -32,6 +37,24 @@ class Model(nn.Module, Generic[Prepared]):
     per_node = False
     stackable = False
     transfers = False
+
+    def __call__(self, inputs: Prepared | Data) -> Tensor:
+        return self._on_pyg(inputs) if isinstance(inputs, Data) else super().__call__(inputs)
+
+    @torch.compiler.disable  # operators are prepared in SciPy, where there is nothing to trace
+    def _on_pyg(self, data: Data) -> Tensor:
+        graphs, nodes = separate(data)
+        if (largest := max(map(len, nodes))) > self.max_nodes:
+            raise ValueError(f"this model takes graphs of up to {self.max_nodes} nodes, but one has {largest}")
+        if self.needs_positions and graphs[0].pos is None:
+            raise ValueError("this model needs `pos`, with two or three coordinates for each node")
+        weight = next(value for value in (*self.parameters(), *self.buffers()) if value.is_floating_point())
+        outputs, rows = [], []
+        for numbers, group in grouped(graphs, self.sparse):
+            out = self(self.prepare(group).to(weight.device, weight.dtype))
+            outputs.append(out.reshape(-1, out.shape[-1]))
+            rows += [nodes[number] for number in numbers] if self.per_node else [torch.as_tensor(numbers)]
+        return torch.cat(outputs)[torch.cat(rows).argsort()]
 
     def prepare(self, graphs: Graphs) -> Prepared:
         raise NotImplementedError

@@ -9,14 +9,13 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from crossres.datasets.graph_set import GraphSet, blocks
-from crossres.nn.graphs import Graphs, dense_features, positions
+from crossres.nn.graphs import Graphs, dense_features, dense_is_faster, positions
 from crossres.nn.inputs import Inputs
 from crossres.nn.model import Model
 from crossres.nn.pyg_module import PyGInputs, PyGModule
 from crossres.nn.registry import Unsuited
 from crossres.training.dense_store import DenseStore
 
-SMALL = 512  # up to this many nodes, dense products are the faster
 BLOCK = 2**22  # entries of each operator that inference holds at once
 PYG_NODES = 4096  # in one batch of a user's module, outside training
 
@@ -72,7 +71,7 @@ def held_densely(model: Model, graphs: GraphSet) -> np.ndarray:
     """Which graphs are best as dense matrices. A lone graph stays sparse, to be cut down to the nodes in use."""
     if not model.sparse or isinstance(model, PyGModule) or (model.per_node and len(graphs.sizes) == 1):
         return np.full(len(graphs.sizes), not model.sparse)
-    return graphs.sizes**2 <= np.maximum(SMALL**2, 8 * graphs.edges)
+    return dense_is_faster(graphs.sizes, graphs.edges)
 
 
 def in_blocks(model: Model, graphs: GraphSet, index: np.ndarray) -> list[np.ndarray]:
