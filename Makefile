@@ -12,7 +12,7 @@ RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) h
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help install test demo benchmark reproduce estimate reproduce-table1 reproduce-table1-extras \
-	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna demo-shapes
+	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna demo-shapes update-docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -74,11 +74,14 @@ estimate:
 
 reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders cliques) ## Every table and figure
 
+update-docs: $(READY) ## Copy finished runs from outputs/ to docs/results, and rewrite the pages' tables
+	$(BIN)/python scripts/update_docs.py $(ARGS)
+
 benchmark: $(addprefix benchmark-,training cliques coarsening fgsd filters scaling commands) ## Time everything, for docs/performance.md
 
 benchmark-%: $(PEERS) ## One of training, cliques, coarsening, fgsd, filters, scaling, commands
 	$(BIN)/python scripts/benchmark_$*.py
-	$(BIN)/python scripts/performance_tables.py
+	$(BIN)/python scripts/update_docs.py --pages-only
 
 $(PEERS): $(READY)
 	$(BIN)/pip install --constraint constraints.txt pyamg==5.4.1 pymetis==2025.2.2 pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0

@@ -1,18 +1,14 @@
-"""Write the benchmarks' results into docs/performance.md, each table after a line ``<!-- table: NAME -->``."""
+"""The tables and figures that the pages take from the benchmarks' committed results. See update_docs.py."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
-
-DOCS = Path(__file__).parents[1] / "docs"
-Line = dict[str, object]
+from result_tables import RESULTS, Line
 
 
 def read(name: str) -> pd.DataFrame:
-    return pd.read_csv(DOCS / f"results/benchmark_{name}.csv")
+    return pd.read_csv(RESULTS / f"benchmark_{name}.csv")
 
 
 def short(value: float) -> str:
@@ -105,25 +101,61 @@ def fgsd() -> Iterator[Line]:
         yield line | {name: f"{row.seconds:.3g} s, {row.peak_gb:.1f} GB" for name, row in own.items()}
 
 
+def coarsening_error() -> Iterator[Line]:
+    table = read("coarsening_error").replace({"graph": r"^RNA .*"}, "RNA", regex=True)
+    errors = table.pivot_table("error", ["rule", "clustering"], "graph", sort=False)
+    names = {"crossres": "`keep`", "Graclus": "Graclus-style matching"}
+    for rule in ("flux", "sum"):
+        for clustering, row in errors.loc[rule].iterrows():
+            yield {"Clusters": names.get(clustering, clustering), "Rule": rule.title()} | {
+                graph[0].upper() + graph[1:]: f"{error:.3f}" if error < 0.1 else short(error)
+                for graph, error in row.items()
+            }
+
+
+def coarsening_limits() -> Iterator[Line]:
+    table = read("coarsening_limits").set_index(["case", "series"]).sort_index(kind="stable")
+    torus, planted, sphere = "torus, heat distance", "planted, flux below sum", "sphere, 15 eigenvalues"
+    for name, against, *series in [
+        ("Torus in 2 x 2 blocks, flux rule: two-way distance of `exp(-L)`", "Side", torus, "2 x 2 blocks, flux"),
+        ("The same with `keep=0.05`", "Side", torus, "found, flux"),
+        ("Torus in 2 x 2 blocks, sum rule", "Side", torus, "2 x 2 blocks, sum"),
+        ("Planted cells: mean gap between the two rules' weights", "Inner weight", planted, "mean"),
+        ("The same, on the worst edge", "Inner weight", planted, "worst"),
+        ("`from_mesh` on random points of a sphere: worst error of 15 eigenvalues", "Vertices", sphere, "worst"),
+    ]:
+        rows = table.loc[tuple(series)]
+        values = (short(value) if against == "Side" else f"{short(100 * value)}%" for value in rows["value"])
+        scales = ", ".join(f"{scale:.0f}" for scale in rows["scale"])
+        yield {"Case": name, "Against": f"{against} {scales}", "Values": ", ".join(values)}
+
+
+def coarsening_time() -> Iterator[Line]:
+    table = read("coarsening_time").replace({"clustering": {"crossres": "`keep`"}})
+    table["method"] = table["clustering"] + ", " + table["rule"]
+    times = table.pivot(index=["graph", "nodes"], columns="method", values="seconds")[table["method"].unique()]
+    for (graph, nodes), row in times.iterrows():
+        cells = {method: "not run" if pd.isna(seconds) else short(seconds) for method, seconds in row.items()}
+        yield {"Graph": graph.title(), "Nodes": f"{nodes:,}", **cells}
+
+
+def training_gain(*models: str) -> str:
+    """The range of the gains over the stock pipeline, of these models or of all."""
+    table = read("training").set_index("model")
+    gains = (table["stock_ms"] / table["crossres_ms"]).loc[list(models) or slice(None)]
+    return " to ".join(dict.fromkeys(map(short, gains.agg(["min", "max"]))))
+
+
+def table1_minutes() -> str:
+    return short(read("commands").set_index("command")["seconds"]["Table 1, the paper's 12 rows"] / 60)
+
+
 TABLES: dict[str, Callable[[], Iterator[Line]]] = {
     **{table.__name__: table for table in (commands, training, cliques, fgsd)},
+    **{table.__name__: table for table in (coarsening_error, coarsening_limits, coarsening_time)},
     "models": partial(scaling, models=True),
     "scaling": partial(scaling, models=False),
     "heat": partial(filters, "heat"),
     "resolvent": partial(filters, "resolvent"),
 }
-
-
-def markdown(name: str) -> str:
-    lines = list(TABLES[name]())
-    rows = [lines[0], ["---", *["--:"] * (len(lines[0]) - 1)], *(line.values() for line in lines)]
-    return f"<!-- table: {name} -->\n" + "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
-
-
-def filled(page: str) -> str:
-    return re.sub(r"<!-- table: (\w+) -->\n(?:\|.*\n)*", lambda found: markdown(found[1]), page)
-
-
-if __name__ == "__main__":
-    path = DOCS / "performance.md"
-    path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")
+FIGURES: dict[str, Callable[..., str]] = {figure.__name__: figure for figure in (training_gain, table1_minutes)}

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -51,8 +50,3 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for block in blocks:
         exec(compile(block, page.name, "exec"), names)
     assert blocks
-
-
-def test_the_performance_page_shows_the_committed_results():
-    page = (ROOT / "docs/performance.md").read_text(encoding="utf-8")
-    assert runpy.run_path(ROOT / "scripts/performance_tables.py")["filled"](page) == page

@@ -1,0 +1,214 @@
+"""The tables and figures that the pages take from the experiments' committed results. See update_docs.py."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+import pandas as pd
+
+from crossres.reporting import fgsd
+from crossres.reporting.published import CELLS, KOKE_2024
+from crossres.reporting.section import Table, mean_and_spread
+from crossres.reporting.style import by_model, label, with_looks
+
+RESULTS = Path(__file__).parents[1] / "docs/results"
+SCORED = ["dataset", "model", "variant", "train", "infer", "seed"]
+BASELINES = "model=" + ",".join(model for model in KOKE_2024 if not model.startswith("ltf"))
+Line = dict[str, object]
+
+
+def read(name: str, *conditions: str) -> pd.DataFrame:
+    """The rows of a result that meet conditions such as ``model=gcn,gat``, ``variant=`` and ``model!=fgsd``."""
+    text = dict.fromkeys(["variant", "train", "infer"], str)
+    rows = pd.read_csv(RESULTS / f"{name}.csv", dtype=text, keep_default_na=False, na_values={"value": ""})
+    if (facts := RESULTS / f"{name}_facts.csv").exists():
+        rows = rows.merge(pd.read_csv(facts, dtype=text).fillna({"variant": ""}), "left", SCORED, validate="m:1")
+    for condition in conditions:
+        column, _, values = condition.partition("=")
+        rows = rows[rows[column.removesuffix("!")].astype(str).isin(values.split(",")) != column.endswith("!")]
+    if rows.empty:
+        raise ValueError(f"{name}.csv has no rows with {' '.join(conditions)}")
+    return rows
+
+
+def scores(name: str, *conditions: str) -> pd.Series:
+    """One score for each seed."""
+    rows = read(name, *conditions)
+    if rows["seed"].duplicated().any():
+        raise ValueError(f"{name}.csv has several rows for one seed with {' '.join(conditions)}")
+    return rows["value"]
+
+
+@cache
+def _report(experiment: str, name: str, *conditions: str) -> list[Table]:
+    rows = read(name, *conditions).assign(family="", standing="", chosen="")
+    return import_module(f"crossres.reporting.{experiment}").section(with_looks(rows)).tables
+
+
+def reported(name: str, table: str, *conditions: str) -> list[Line]:
+    """The first table of the result's report whose name begins with ``table``, such as ``cliques-cora``."""
+    tables = _report(table.partition("-")[0], name, *conditions)
+    return next(each for each in tables if each.name.startswith(table)).cells.to_dict("records")
+
+
+def headline() -> Iterator[Line]:
+    names = {"gcn": "GCN", "atom_counts": "Least squares on atom counts, no graph"}
+    names |= {"ltf_res": "LTF-Res", "ltf_exp": "LTF-Exp"}
+    names |= {"ltf_sharp": "**LTF-Sharp**", "ltf_sharp_large": "**LTF-Sharp, large** ({} seeds)"}
+    for model, name in names.items():
+        same, other = (
+            scores("table1", f"model={model}", "variant=", "train=high", f"infer={level}", "metric=mae")
+            for level in ("high", "low")
+        )
+        cell = "**{:.2f}**" if name.startswith("**") else "{:.1f}"
+        published = KOKE_2024.get(model)
+        yield {
+            "QM7, test MAE in kcal/mol": name.format(len(same)),
+            "Same resolution": cell.format(same.mean(skipna=False)),
+            "Other resolution": cell.format(other.mean(skipna=False)),
+            "Paper": f"{published[1][0]:.1f}, {published[0][0]:.1f}" if published else "",
+        }
+
+
+def _by_epochs() -> Iterator[tuple[str, float, float, float]]:
+    for model, _, rows in by_model(read("convergence", "variant=")):
+        longer = read("convergence", f"model={model}", "variant!=").set_index(["metric", "infer"])["value"]
+        yield model, rows.query("metric == 'val_mae'")["value"].item(), longer["val_mae", "high"], longer["mae", "low"]
+
+
+def convergence() -> Iterator[Line]:
+    for model, usual, longer, across in _by_epochs():
+        yield {
+            "Model": label(model),
+            "Validation, 40 epochs": f"{usual:.1f}",
+            "80 epochs": f"{longer:.1f}",
+            "Gain": f"{1 - longer / usual:.0%}",
+            "Test at low resolution, 80 epochs": f"{across:.0f}",
+        }
+
+
+def ablation() -> Iterator[Line]:
+    names = {
+        "": "LTF-Sharp",
+        "operator=coulomb shells=[]": "Coulomb Laplacian in place of all operators",
+        "shells=[]": "No shell operators",
+        "times=[0.5]": "One time, 0.5, on the bond operator",
+        "readout=mean": "Mean read-out",
+        "count_baseline=false": "No fit on atom counts",
+    }
+    for variant, name in names.items():
+        own = "model=ltf_sharp", f"variant={variant}", "metric=mae"
+        yield {"Model": name} | {
+            level.title(): mean_and_spread(scores("ablation", *own, f"infer={level}")) for level in ("low", "high")
+        }
+
+
+def rival() -> Iterator[Line]:
+    for name, protocol, *own in [
+        ("High resolution", "low", "variant=", "infer=high"),
+        ("High resolution, coarsened first", "coarsen_first", "variant=coarsen_first=true", "infer=high"),
+        ("The closest two heavy atoms merged", "merge_heavy", "variant=", "infer=merged"),
+    ]:
+        yield {"Trained low, tested on": name, "Protocol": f"`{protocol}`"} | {
+            label(model): f"{scores('ablation', f'model={model}', 'metric=mae', *own).mean(skipna=False):.2f}"
+            for model in ("ltf_sharp", "ltf_res", "gcn")
+        }
+
+
+def fgsd_classes() -> Iterator[Line]:
+    """The report's two tables, side by side."""
+    plain, nested = (reported("fgsd", f"fgsd-{protocol}") for protocol in fgsd.PROTOCOLS)
+    for one, other in zip(plain, nested, strict=True):
+        yield {
+            "Data set": str(one["Data set"]).replace("DD", "D&D"),
+            "Model": one["Model"],
+            "Published": one["Published"],
+            "Plain": one["Accuracy"],
+            "Plain, minus counts": one["Minus counts"],
+            "Nested": other["Accuracy"],
+            "Nested, minus counts": other["Minus counts"],
+        }
+
+
+def fgsd_across() -> Iterator[Line]:
+    for model, variant, operator in [
+        ("fgsd", "", "Coulomb"),
+        ("fgsd_sharp", "operator=sharp", "LTF-Sharp's bonds"),
+        ("fgsd_sharp_counts", "operator=sharp add_counts=true", "the same, on top of least squares on atom counts"),
+    ]:
+        own = "model=fgsd", f"variant={variant}", "metric=mae"
+        yield {"Model": f"`{model}`", "Operator": operator} | {
+            f"{train} → {infer}": mean_and_spread(scores("table1", *own, f"train={train}", f"infer={infer}"))
+            for train, infer in CELLS
+        }
+
+
+def mean(name: str, *conditions: str) -> str:
+    """The mean of one score over the seeds, to three digits."""
+    return f"{scores(name, *conditions).mean(skipna=False):#.3g}".removesuffix(".")
+
+
+def seeds(name: str, *conditions: str) -> str:
+    return str(read(name, *conditions)["seed"].nunique())
+
+
+def _same_and_other(models: str) -> tuple[pd.Series, pd.Series]:
+    """Table 1's mean errors at the training resolution and at the other, by model and training resolution."""
+    rows = read("table1", models, "variant=", "metric=mae")
+    means = rows.groupby([rows["train"] == rows["infer"], "model", "train"])["value"].mean(skipna=False)
+    return means[True], means[False]
+
+
+def ltf_change() -> str:
+    same, other = _same_and_other("model=ltf_res,ltf_exp")
+    return f"{(other / same - 1).abs().max():.1%}"
+
+
+def baseline_growth() -> str:
+    same, other = _same_and_other(BASELINES)
+    return "{:.0f} to {:.0f}".format(*(other / same).agg(["min", "max"]))
+
+
+def ltf_advantage() -> str:
+    ratios = _same_and_other(BASELINES)[1] / _same_and_other("model=ltf_res,ltf_exp")[1].max()
+    return "{:.0f} to {:.0f}".format(*ratios.agg(["min", "max"]))
+
+
+def convergence_gain() -> str:
+    gains = [1 - longer / usual for _, usual, longer, _ in _by_epochs()]
+    return f"{min(gains):.0%} to {max(gains):.0%}"
+
+
+def _by_clique(*conditions: str) -> pd.DataFrame:
+    return read("cliques", "metric=accuracy", *conditions).pivot_table("value", ["dataset", "model"], "k")
+
+
+def clique_loss(*conditions: str) -> str:
+    """The range of the points lost between the smallest cliques and the largest."""
+    means = _by_clique("variant=", *conditions)
+    return "{:.1f} to {:.1f}".format(*(means.iloc[:, 0] - means.iloc[:, -1]).agg(["min", "max"]))
+
+
+def clique_transfer() -> str:
+    """The most that the accuracy of the network trained at ``k = 1`` moves."""
+    means = _by_clique("model=resolvnet", "variant!=")
+    return f"{(means.max(axis=1) - means.min(axis=1)).max():.1f}"
+
+
+TABLES: dict[str, Callable] = {
+    table.__name__: table for table in (reported, headline, convergence, ablation, rival, fgsd_classes, fgsd_across)
+}
+FIGURES: dict[str, Callable[..., str]] = {
+    figure.__name__: figure
+    for figure in (
+        mean,
+        seeds,
+        ltf_change,
+        baseline_growth,
+        ltf_advantage,
+        convergence_gain,
+        clique_loss,
+        clique_transfer,
+    )
+}
