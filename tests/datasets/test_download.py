@@ -19,9 +19,13 @@ def read(path):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.server.requests.append(self.path)
+        self.server.requests.append(self.path + self.headers.get("Authorization", ""))
         if self.path == "/absent":
             return self.send_error(404)
+        if self.path == "/moved":
+            self.send_response(302)
+            self.send_header("Location", "/good")
+            return self.end_headers()
         if self.path == "/silent":
             return time.sleep(0.5)
         body = b"<html>Sign in</html>" if self.path == "/portal" else GOOD
@@ -96,6 +100,13 @@ def test_a_folder_that_cannot_be_made_gives_the_same_advice(server, folder, monk
     monkeypatch.setenv("CROSSRES_DATA", str(folder / "file" / "data"))
     with pytest.raises(OSError, match="set CROSSRES_DATA"):
         fetch("set.bin", server.urls("good"), read)
+
+
+def test_a_redirect_is_followed_and_no_login_is_sent(server, folder, monkeypatch):
+    (folder / "netrc").write_text("default login me password secret")
+    monkeypatch.setenv("NETRC", str(folder / "netrc"))
+    assert fetch("set.bin", server.urls("moved"), read) == GOOD
+    assert server.requests == ["/moved", "/good"]
 
 
 def test_simultaneous_jobs_download_once(server, folder):

@@ -83,6 +83,7 @@ def _replace(path: Path, urls: Sequence[str], read: Callable[[Path], T], timeout
 
 
 def _download(url: str, path: Path, timeout: float) -> None:
+    """Libraries built on requests, such as pooch, would send a default login from ``~/.netrc`` after a redirect."""
     with urlopen(url, timeout=timeout) as response, path.open("wb") as file:
         size = int(response.headers.get("Content-Length", 0)) or None
         with tqdm.wrapattr(response, "read", total=size, desc=f"Downloading {path.name}") as source:
