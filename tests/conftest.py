@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from importlib.resources import files
 
 import ase.io
@@ -5,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from fake_gpu import fake_gpu
 
 from crossres.cli import main
 from crossres.datasets.molecules import Molecules
+from crossres.reporting import report
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,6 +27,19 @@ def isolated(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def gpu():
+    """A context within which there is a GPU: the machine's own, or else a fake one."""
+    return nullcontext if torch.cuda.is_available() else fake_gpu
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are laid out but not drawn, which takes most of a report's time."""
+    pixel = report._drawn(report.Figure(figsize=(0.1, 0.1)), "png")
+    monkeypatch.setattr(report, "_drawn", lambda *_: pixel)
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def test_every_table_of_measurements_comes_from_a_result(updater):
             assert above.startswith("<!-- table: ") or not measured, f"{path.name}: {table}"
 
 
-def test_a_whole_run_reaches_the_page_and_a_part_does_not(updater, run, tmp_path, monkeypatch, capsys):
+def test_a_whole_run_reaches_the_page_and_a_part_does_not(updater, run, tmp_path, monkeypatch, capsys, undrawn):
     results, page = tmp_path / "docs", tmp_path / "page.md"
     results.mkdir()
     (results / "absent.csv").write_text("as committed")

@@ -88,10 +88,3 @@ def test_a_baseline_with_a_bare_config_takes_the_transfer_test(data, run, tmp_pa
         "experiment.transfer_to=[1,2]",
     ]
     assert run(*overrides, base=BASE)["k"].tolist() == [1, 1, 2, 2]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_on_a_gpu_a_seed_trains_alike_alone_and_stacked(data, run):
-    settings = ["model=resolvnet,gcn", "experiment.k=2", "trainer.accelerator=gpu"]
-    stacked = run(*settings, "seed=[0,1]", base=BASE, out="stacked").query("seed == 1")
-    np.testing.assert_allclose(run(*settings, "seed=1", base=BASE)["value"], stacked["value"], atol=1)

@@ -295,12 +295,3 @@ def test_refusals_take_one_line_and_come_before_training(run, source, tmp_path, 
     run(source(make), *overrides, base=BASE, status=1)
     error = capsys.readouterr().err
     assert message in error and error.count("\n") == 1 and not (tmp_path / "out").exists()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("sides", [[30], [5, 6, 24, 7, 8, 23, 9, 10]], ids=["one graph", "many"])
-@pytest.mark.parametrize("model", ["ltf_res", "ltf_exp", "resolvnet", "gcn", "gat", "gatv2", "bernnet", "lanczos"])
-def test_node_tasks_on_a_gpu_agree_with_the_cpu(run, source, model, sides):
-    settings = [source([plane(side) for side in sides]), "data.predict=nodes", f"model={model}", SHORT, "seed=[0,1]"]
-    expected = run(*settings, base=BASE, out="cpu")
-    assert_frame_equal(run(*settings, "trainer.accelerator=gpu", base=BASE), expected, rtol=1e-2)

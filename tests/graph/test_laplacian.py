@@ -170,13 +170,13 @@ def test_operators_that_do_not_diffuse_are_refused():
         CharacteristicOperator(index, torch.tensor([1.0, 3.0, 3.0, 1.0])).heat(features(2))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("f", FILTERS)
-def test_cuda_tensors_give_the_same_values_and_gradients(f):
+def test_cuda_tensors_give_the_same_values_and_gradients(f, gpu):
     results = []
     for device in ("cpu", "cuda"):
-        leaves = [tensor.clone().to(device).requires_grad_() for tensor in (WEIGHT, MASS, features(4, 2))]
-        y = Laplacian(EDGES.to(device), *leaves[:2]).apply(f, leaves[2])
-        assert y.device.type == device
-        results.append([y, *torch.autograd.grad(y.square().sum(), leaves)])
+        with gpu():
+            leaves = [tensor.clone().to(device).requires_grad_() for tensor in (WEIGHT, MASS, features(4, 2))]
+            y = Laplacian(EDGES.to(device), *leaves[:2]).apply(f, leaves[2])
+            assert y.device.type == device
+            results.append([y, *torch.autograd.grad(y.square().sum(), leaves)])
     torch.testing.assert_close(*results, check_device=False)

@@ -43,7 +43,7 @@ def outputs(predictor, molecules, index, device=CPU, embed=False):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_batching_padding_and_node_order_change_nothing(name, molecules):
+def test_batching_padding_node_order_and_device_change_nothing(name, molecules, gpu):
     predictor, index = build(name, molecules), np.array([5, 0, 6, 3, 1, 4, 2])
     singly = torch.cat([outputs(predictor, molecules, index[[i]]) for i in range(len(index))])
     assert singly.isfinite().all() and singly.std() > 0
@@ -55,6 +55,9 @@ def test_batching_padding_and_node_order_change_nothing(name, molecules):
     order = np.concatenate([s + rng.permutation(n) for s, n in zip(molecules.starts, molecules.sizes, strict=True)])
     shuffled = replace(molecules, counts=molecules.counts[order], positions=molecules.positions[order])
     torch.testing.assert_close(outputs(predictor, shuffled, index), singly, atol=1e-4, rtol=1e-4)
+    with gpu():
+        elsewhere = outputs(predictor, molecules, index[:2], torch.device("cuda"))
+    torch.testing.assert_close(elsewhere, singly[:2], atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -88,13 +91,3 @@ def test_sharp_transfers_for_long_bonds_to_hydrogen(element, bond):
     predictor, views = build("ltf_sharp", molecule), (molecule, molecule.merge_hydrogens())
     fine, coarse = (outputs(predictor, view, np.array([0]), embed=True) for view in views)
     assert (fine - coarse).norm() < 1e-3 * coarse.norm()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", MODELS)
-def test_gpu_agrees_with_cpu(name, molecules):
-    predictor, index = build(name, molecules), np.arange(7)
-    expected = outputs(predictor, molecules, index)
-    torch.testing.assert_close(
-        outputs(predictor, molecules, index, torch.device("cuda")), expected, atol=1e-3, rtol=1e-3
-    )

@@ -56,6 +56,15 @@ def test_values_and_gradients_are_the_formulas(graphs, dtype):
     torch.testing.assert_close(*gradients, atol=1e-2, rtol=1e-3)
 
 
+def test_a_model_on_a_gpu_takes_a_batch_there(graphs, gpu):
+    model, batch = nn.LTFRes(in_channels=3, out_channels=2), Batch.from_data_list(graphs)
+    expected = model(batch)
+    with gpu():
+        found = model.cuda()(batch.cuda())
+        assert found.is_cuda and batch.x.is_cuda
+    torch.testing.assert_close(found.cpu(), expected, atol=1e-4, rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

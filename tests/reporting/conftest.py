@@ -6,15 +6,7 @@ import pytest
 from crossres.cli import main
 from crossres.experiments import theory
 from crossres.experiments.job import Plan, seeds_of
-from crossres.reporting import report
 from crossres.store import Job, Result
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Figures are laid out but not drawn, which takes most of a report's time."""
-    pixel = report._drawn(report.Figure(figsize=(0.1, 0.1)), "png")
-    monkeypatch.setattr(report, "_drawn", lambda *_: pixel)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Training on a device. What can be shown without a GPU runs everywhere; the rest is skipped without one."""
+"""A device's memory, precision and waiting. test_gpu_paths.py checks the numbers."""
 
 import gc
 import weakref
@@ -90,16 +90,6 @@ def test_bfloat16_does_not_harm_transfer(quick, model, device):
     with torch.autocast(device, torch.bfloat16):
         fine, coarse = (family.outputs([predictor], view, index)[0].float() for view in views)
     assert (fine - coarse).norm() < 2 * torch.finfo(torch.bfloat16).eps * coarse.norm()
-
-
-@needs_gpu
-@pytest.mark.parametrize("cuda_graphs", [False, True])
-@pytest.mark.parametrize("model", [*NETWORKS, "atom_counts", "fgsd"])
-def test_gpu_training_agrees_with_cpu(run, model, cuda_graphs):
-    settings = SHORT if model in NETWORKS else SHORT[:2]
-    expected = run(f"model={model}", *settings, "trainer.accelerator=cpu", out="cpu")
-    found = run(f"model={model}", *settings, "trainer.accelerator=gpu", f"trainer.cuda_graphs={cuda_graphs}")
-    assert_frame_equal(found, expected, rtol=1e-2)
 
 
 @needs_gpu
