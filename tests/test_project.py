@@ -2,11 +2,15 @@
 
 import ast
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+
+from crossres.cli import main
 
 ROOT = Path(__file__).parents[1]
 FLOORS = [
@@ -18,6 +22,7 @@ FLOORS = [
 ]
 FLOOR = {package: level for level, packages in enumerate(FLOORS) for package in packages}
 LOWEST = {"pytorch_lightning": 2, "hydra": 3, "wandb": 3, "matplotlib": 3}
+TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```python" in page.read_text()]
 
 
@@ -43,10 +48,27 @@ def test_imports_stay_light(code, absent):
     assert not absent & set(printed.split())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if page != TUTORIAL], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks, names = re.findall(r"```python\n(.*?)```", page.read_text(), re.S), {}
     for block in blocks:
         exec(compile(block, page.name, "exec"), names)
     assert blocks
+
+
+def test_the_tutorial_runs(tmp_path, monkeypatch, undrawn):
+    """With few graphs and one seed, and up to what needs a terminal or an account."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("model").mkdir()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", TUTORIAL.read_text(encoding="utf-8"), re.S):
+        if file := re.match(r"# (\S+)\n", block):
+            Path(file[1]).write_text(block)
+        elif language == "python":
+            exec(block, {})
+        elif block.startswith("crossres run"):
+            assert main([*shlex.split(block.replace("\\\n", ""))[1:], "+data.count=8", "seed=0", "logger=none"]) == 0
+    scores = pd.read_csv("outputs/sensors/results.csv").query("metric == 'accuracy' and infer == 'high'")
+    assert set(scores["model"]) == {"ltf_res", "gcn", "pyg_sage"}
+    assert scores["value"].min() > 69  # what a node's own reading gives

@@ -118,6 +118,11 @@ def test_gat_applies_elu(graph):
     torch.testing.assert_close(model.encode(prepared(model, graph))[0], expected, atol=1e-4, rtol=1e-4)
 
 
+def test_gat_keeps_relu_for_a_checkpoint_that_names_no_nonlinearity(graph):
+    model = randomised(Blueprint({"name": "gat", "architecture": "GAT"}, 4, 1).build().network)
+    assert model.encode(prepared(model, graph)).min() == 0
+
+
 @pytest.mark.parametrize("form", [Graphs.large, lambda graph: Graphs.batch([graph])], ids=["sparse", "dense"])
 def test_gat_drops_attention_coefficients_in_training(form):
     """On a cycle of equal nodes each of three coefficients is a third, so the kept ones can be counted."""
