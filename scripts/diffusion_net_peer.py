@@ -17,8 +17,9 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 # The settings of its authors' RNA experiment, with heat-kernel signatures as inputs.
-EIGENPAIRS, SIGNATURES, WIDTH, BLOCKS, RATE = 128, 16, 128, 4, 1e-3
+EIGENPAIRS, SIGNATURES, CLASSES, WIDTH, BLOCKS, RATE = 128, 16, 260, 128, 4, 1e-3
 PERIODS = 4  # their rate halves after each quarter of the training
+State = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,18 @@ class Mesh:
 
 
 class DiffusionNet:
-    def __init__(self, clone: Path, classes: int) -> None:
+    def __init__(self, clone: Path) -> None:
         if not (clone / "src/diffusion_net").is_dir():
             raise SystemExit(f"{clone} is no clone of https://github.com/nmwsharp/diffusion-net")
         sys.path.append(str(clone / "src"))
-        self.library, self.classes = import_module("diffusion_net"), classes
+        self.library = import_module("diffusion_net")
+
+    def network(self, state: State | None = None) -> Any:
+        """Ready to predict."""
+        network = self.library.layers.DiffusionNet(SIGNATURES, CLASSES, WIDTH, BLOCKS, dropout=True)
+        if state:
+            network.load_state_dict(state)
+        return network.eval()
 
     def prepare(self, mesh: Mesh) -> dict[str, Tensor]:
         """The network's arguments."""
@@ -51,13 +59,13 @@ class DiffusionNet:
         names = "x_in", "mass", "L", "evals", "evecs", "gradX", "gradY"
         return dict(zip(names, (signatures, mass, laplacian, values, vectors, x, y), strict=True))
 
-    def train(self, meshes: Sequence[Mesh], seconds: float, keep: float = 1) -> Iterator[tuple[float, Any]]:
-        """The processor time so far and the network, after each quarter of ``seconds``.
+    def train(self, meshes: Sequence[Mesh], seconds: float, keep: float = 1) -> Iterator[tuple[float, State]]:
+        """The processor time so far and the weights, after each quarter of ``seconds``.
 
         Preparation counts. It takes at most half of the time, so that it may not reach every mesh.
         """
         torch.manual_seed(0)
-        network = self.library.layers.DiffusionNet(SIGNATURES, self.classes, WIDTH, BLOCKS, dropout=True)
+        network = self.network().train()
         optimiser, generator = torch.optim.Adam(network.parameters(), RATE), np.random.default_rng(0)
         waiting, started, preparing = list(generator.permutation(len(meshes))), process_time(), 0.0
         ready: list[tuple[dict[str, Tensor], Tensor]] = []
@@ -74,4 +82,4 @@ class DiffusionNet:
                 F.cross_entropy(network(**inputs), labels).backward()
                 optimiser.step()
                 optimiser.zero_grad()
-            yield spent, copy.deepcopy(network).eval()
+            yield spent, copy.deepcopy(network.state_dict())

@@ -43,7 +43,7 @@ class Worker:
     def run(self, composed: DictConfig) -> float | None:
         """The job's mean validation score, turned so that the sweeper's direction leads to better models."""
         config, hydra = plain(composed), HydraConfig.get()
-        _keep_freed_memory()
+        keep_freed_memory()
         look_in(self.user_folders)
         try:
             score = self._score(config, list(hydra.overrides.task), hydra.runtime.choices["model"])
@@ -76,7 +76,7 @@ class Worker:
         return validation(job, store.results(job))
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc returns large blocks to the system at once, and each step would pay to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3

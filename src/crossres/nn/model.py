@@ -24,6 +24,7 @@ class Model(nn.Module, Generic[Prepared]):
         family: ``"ltf"``, ``"baseline"``, ``"control"`` or ``"own"``; reports judge each family by its own claims.
         sparse: Whether it takes one large sparse graph, and not only dense batches.
         max_nodes: The largest graph that it takes.
+        kept_nodes: How many nodes of a level's large graphs stay prepared; the others are prepared at each visit.
         needs_positions: Whether it reads ``Graphs.pos``.
         per_node: Whether it gives an output for each node, and not for each graph.
         stackable: Whether the copies of several seeds can run under ``vmap``.
@@ -33,6 +34,7 @@ class Model(nn.Module, Generic[Prepared]):
     family = "baseline"
     sparse = True
     max_nodes: float = math.inf
+    kept_nodes: float = math.inf
     needs_positions = False
     per_node = False
     stackable = False

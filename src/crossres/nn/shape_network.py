@@ -12,7 +12,7 @@ from crossres.nn.checks import check_count, check_number
 from crossres.nn.graphs import Graphs
 from crossres.nn.inputs import NetworkInputs, per
 from crossres.nn.network import Network
-from crossres.nn.operators import separately, smoothers
+from crossres.nn.operators import separately, smoothers, spread
 from crossres.nn.scale import diffusion_time, edge_length
 from crossres.nn.shape_features import centred, invariants, shape_vectors
 
@@ -24,10 +24,12 @@ class SurfaceInputs(NetworkInputs):
     """
     Attributes:
         pos: Centred and smoothed, in units of ``length_scale``.
+        smoothed: ``pos`` after each of the operators, side by side.
         vectors: The ``shape_vectors``, flattened.
     """
 
     pos: Tensor = per("node")
+    smoothed: Tensor = per("node")
     vectors: Tensor = per("node")
 
 
@@ -76,8 +78,8 @@ class ShapeNetwork(Network):
         bank = smoothers(graphs.adjacency, graphs.node_weight, times, TOLERANCE)
         first, operators = separately(bank)[0], bank[..., 1:-1, :] if isinstance(bank, Tensor) else bank[1:-1]
         pos = centred(graphs.pos, mass) / (self.length_scale or 1)
-        smoothed = [smooth(smooth(pos)) for smooth in separately(bank)]
-        vectors = shape_vectors(smoothed, self.times, mass)
+        scales = [smooth(smooth(pos)) for smooth in separately(bank)]
+        vectors = shape_vectors(scales, self.times, mass)
         features = graphs.x if isinstance(graphs.x, Tensor) else graphs.x @ torch.eye(self.in_channels)
         x = torch.cat([first(first(features.to(pos))), invariants(vectors)], -1)
-        return SurfaceInputs(x, mass, operators, smoothed[0], vectors.flatten(-2))
+        return SurfaceInputs(x, mass, operators, scales[0], spread(operators, scales[0]), vectors.flatten(-2))

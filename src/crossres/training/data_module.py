@@ -82,6 +82,8 @@ class LadderDataModule(pl.LightningDataModule):
         return self.trainer.current_epoch if self.trainer else 0
 
     def training_steps(self, epoch: int) -> list[Step]:
+        for name in set(self.stage(max(epoch - 1, 0)).levels) - set(self.stage(epoch).levels):
+            self.prepared(name).graphs.release()
         parts = [self.train_items]
         if not self.single:
             rows = zip(self.seeds, self.train_items, strict=True)

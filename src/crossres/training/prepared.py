@@ -46,6 +46,9 @@ class Prepared(Protocol):
     def shrink(self) -> bool:
         """Halve the largest piece from now on, if that is possible."""
 
+    def release(self) -> None:
+        """Free what can be prepared again when it is needed."""
+
 
 def prepare(model: Model, graphs: GraphSet, index: np.ndarray, device: torch.device) -> Prepared:
     if isinstance(model, PyGModule):
@@ -86,11 +89,18 @@ class PreparedOperators:
         self.sizes, self.dense = graphs.sizes, held_densely(model, graphs)
         self.rank = np.where(self.dense, self.sizes, self.sizes.max() + 1)
         self.store = DenseStore(model, graphs, index[self.dense[index]], device)
+        self.model, self.graphs, self.device = model, graphs, device
         large = index[~self.dense[index]]
-        self.large = {
-            number: model.prepare(Graphs.large(graph)).to(device)
-            for number, graph in zip(large, graphs.pyg(large), strict=True)
-        }
+        self.to_keep = set(large[self.sizes[large].cumsum() - self.sizes[large] < model.kept_nodes])
+        self.kept: dict[int, Inputs] = {}
+
+    def _large(self, number: int) -> Inputs:
+        if number in self.kept:
+            return self.kept[number]
+        inputs = self.model.prepare(Graphs.large(self.graphs.pyg(np.array([number]))[0])).to(self.device)
+        if number in self.to_keep:
+            self.kept[number] = inputs
+        return inputs
 
     def chunks(self, index: np.ndarray, training: bool = False) -> Iterator[Chunk]:
         index = np.take_along_axis(index, self.rank[index].argsort(axis=1, kind="stable"), axis=1)
@@ -99,7 +109,7 @@ class PreparedOperators:
         for row, rest in enumerate(index[:, shared:] if shared < index.shape[1] else []):
             yield from self._padded(rest[None, self.dense[rest]], row)
             for number in rest[~self.dense[rest]]:
-                yield Chunk(self.large[number], slice(row, row + 1), np.array([[number]]), np.zeros(1, np.int64))
+                yield Chunk(self._large(number), slice(row, row + 1), np.array([[number]]), np.zeros(1, np.int64))
 
     def _padded(self, index: np.ndarray, first: int) -> Iterator[Chunk]:
         for rows, part in self.store.cut(index) if index.size else []:
@@ -109,6 +119,9 @@ class PreparedOperators:
 
     def shrink(self) -> bool:
         return self.store.shrink()
+
+    def release(self) -> None:
+        self.kept.clear()
 
 
 class PreparedPyG:
@@ -130,6 +143,9 @@ class PreparedPyG:
 
     def shrink(self) -> bool:
         return False
+
+    def release(self) -> None:
+        """Batches are collated as they are needed."""
 
 
 def _collate(graphs: list[Data]) -> Batch:

@@ -40,10 +40,10 @@ class Task(pl.LightningModule):
 
     def training_step(self, step: Step, number: int) -> None:
         epoch, steps = self.current_epoch, self.data.steps_per_epoch
-        loss = self.measure(step, draw=epoch * steps + number)[0] / steps
+        done = epoch * steps + number
+        loss = self.measure(step, draw=done)[0] / steps
         self.train_loss = self.train_loss + loss if number else loss
-        epochs = self.data.stage(epoch).epochs
-        factor = rate_factor((epoch - epochs.start) * steps + number, len(epochs) * steps)
+        factor = rate_factor(done, self.settings.max_epochs * steps)
         for optimiser in self.trainer.optimizers:
             optimiser.param_groups[0]["lr"] = self.settings.lr * (factor if self.settings.schedule == "linear" else 1)
             optimiser.step()

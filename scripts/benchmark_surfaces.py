@@ -1,0 +1,156 @@
+"""LTF-Surface and DiffusionNet on the RNA surfaces: accuracy against training time, and the time for a new mesh.
+
+DiffusionNet gets the processor time of our longest training, once on decimated and once on full meshes. Everything
+trains on one thread. Finished trainings stay in the work folder, so a run that is stopped carries on.
+"""
+
+import argparse
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import process_time
+
+import numpy as np
+import pandas as pd
+import torch
+from diffusion_net_peer import DiffusionNet, Mesh
+from measuring import RESULTS, Row, apart, clock, command, record
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from crossres import from_mesh
+from crossres.cli.worker import keep_freed_memory
+from crossres.datasets.ladder import Ladder
+from crossres.experiments.ladders import load_ladder, splits_of
+from crossres.nn.graphs import Graphs
+from crossres.nn.model import Model
+from crossres.reporting.style import panels
+from crossres.store import atomic
+from crossres.training.checkpoint import Checkpoint
+
+DATA = {"name": "rna", "kind": "rna", "val_size": 0.05, "split_seed": 0}
+OURS = {"rna": "LTF-Surface, coarse only", "rna_staged": "LTF-Surface, in stages"}
+THEIRS = {"decimated": 0.05, "full": 1.0}
+SCORED, TIMED = 4, 12  # every so many test meshes
+
+
+def train_ours(experiment: str, folder: Path) -> Row:
+    """From the archive to a checkpoint, with nothing cached."""
+    with TemporaryDirectory() as cache, threadpool_limits(1):
+        os.environ["CROSSRES_CACHE"], started = cache, process_time()
+        settings = f"experiment={experiment}", "seed=0", "experiment.test=false", "logger=none"
+        return command("run", *settings, f"output_dir={folder}") | {"processor_seconds": process_time() - started}
+
+
+def cost(experiment: str, work: Path) -> Row:
+    if not (note := work / f"{experiment}.json").exists():
+        if (work / experiment).exists():
+            raise SystemExit(f"the training in {work / experiment} was interrupted and cannot be timed; delete it")
+        note.write_text(json.dumps(apart(train_ours, experiment, work / experiment)))
+    return json.loads(note.read_text())
+
+
+def snapshots(peer: DiffusionNet, name: str, meshes: list[Mesh], work: Path) -> list[tuple[float, dict[str, Tensor]]]:
+    if not (path := work / f"{name}.pt").exists():
+        seconds = cost("rna_staged", work)["processor_seconds"]
+        with threadpool_limits(1):
+            trained = list(peer.train(meshes, seconds, THEIRS[name]))
+        with atomic(path) as partial:
+            torch.save(trained, partial)
+    return torch.load(path, weights_only=True)
+
+
+def meshes_of(ladder: Ladder, items: np.ndarray) -> list[Mesh]:
+    labels = ladder.original.targets.split(ladder.original.graphs.sizes.tolist())
+    graphs = ladder.original.graphs.pyg(items)
+    return [Mesh(graph.pos, graph.face, labels[item]) for item, graph in zip(items, graphs, strict=True)]
+
+
+def label(network: Model, mesh: Mesh) -> Tensor:
+    graph = from_mesh(mesh.pos, mesh.face).update({"x": torch.ones(len(mesh.pos), 1)})
+    return network(network.prepare(Graphs.large(graph)).to(torch.device("cpu"))).argmax(1)
+
+
+def accuracy(predictions: list[Tensor], meshes: list[Mesh]) -> float:
+    return 100 * (torch.cat(predictions) == torch.cat([mesh.labels for mesh in meshes])).double().mean().item()
+
+
+def ours(experiment: str, work: Path) -> Model:
+    return Checkpoint.load(next((work / experiment).glob("checkpoints/*/seed-0.ckpt"))).restore().network
+
+
+def curves(peer: DiffusionNet, train: list[Mesh], test: list[Mesh], work: Path) -> Iterator[Row]:
+    for experiment, name in OURS.items():
+        measured, network = cost(experiment, work), ours(experiment, work)
+        with torch.no_grad():
+            found = accuracy([label(network, mesh) for mesh in test], test)
+        yield {"model": name, "point": 0, "minutes": measured["processor_seconds"] / 60, "accuracy": found} | {
+            "peak_gb": measured["peak_gb"]
+        }
+    trained = {name: snapshots(peer, name, train, work) for name in THEIRS}
+    prepared = list(map(peer.prepare, test))
+    for name, states in trained.items():
+        for point, (seconds, state) in enumerate(states):
+            network = peer.network(state)
+            with torch.no_grad():
+                found = accuracy([network(**inputs).argmax(1) for inputs in prepared], test)
+            yield {"model": f"DiffusionNet, {name} meshes", "point": point, "minutes": seconds / 60, "accuracy": found}
+
+
+@torch.no_grad()
+def inference(peer: DiffusionNet, test: list[Mesh], work: Path) -> Iterator[Row]:
+    """From a mesh's vertices and faces to its labels, taking turns."""
+    network, theirs = ours("rna_staged", work), peer.network()
+    ways: dict[str, Callable[[Mesh], object]] = {
+        "ours_seconds": lambda mesh: label(network, mesh),
+        "diffusion_net_seconds": lambda mesh: theirs(**peer.prepare(mesh)).argmax(1),
+    }
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            times = pd.DataFrame({name: clock(way, mesh) for name, way in ways.items()} for mesh in [test[0], *test])
+        yield {"threads": threads, "meshes": len(test), **times[1:].mean().to_dict()}  # the first warms up
+
+
+def plot(path: Path) -> None:
+    rows = pd.read_csv(RESULTS / "benchmark_surfaces.csv")
+    figure, (axis,) = panels(1, width=6.4, height=4)
+    for (name, own), marker in zip(rows.groupby("model", sort=False), "o*s^", strict=True):
+        line = "-" if len(own) > 1 else "none"
+        axis.plot(own["minutes"], own["accuracy"], marker=marker, linestyle=line, markersize=9, label=name)
+    axis.set(xlabel="Minutes on one core, preparation included", ylabel="Accuracy on original test meshes in %")
+    axis.set_xlim(left=0)
+    axis.legend(loc="lower right")
+    figure.savefig(path, dpi=150)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("clone", type=Path, help="a clone of https://github.com/nmwsharp/diffusion-net")
+    parser.add_argument("--work", type=Path, default=Path("outputs/benchmark-surfaces"), metavar="FOLDER")
+    parser.add_argument("--only", choices=[*OURS, *THEIRS, "accuracy", "inference"], help="run one part")
+    arguments = parser.parse_args()
+    only, work, peer = arguments.only, arguments.work, DiffusionNet(arguments.clone)
+    work.mkdir(parents=True, exist_ok=True)
+    for experiment in (name for name in OURS if only in (None, name)):
+        print(experiment, cost(experiment, work))
+    if only in OURS:
+        return
+    keep_freed_memory()  # as our command does for itself
+    warnings.filterwarnings("ignore", module="diffusion_net")
+    ladder = load_ladder(DATA)
+    (split,), _ = splits_of(ladder, DATA)
+    train = meshes_of(ladder, split.train_val(0)[0])
+    if only in THEIRS:
+        snapshots(peer, only, train, work)
+    if only in (None, "accuracy"):
+        record("surfaces", ["model", "point"], curves(peer, train, meshes_of(ladder, split.test[::SCORED]), work))
+        plot(RESULTS / "rna-time.png")
+    if only in (None, "inference"):
+        record("surfaces_inference", ["threads"], inference(peer, meshes_of(ladder, split.test[::TIMED]), work))
+
+
+if __name__ == "__main__":
+    main()
