@@ -61,10 +61,11 @@ reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, an
 	$(RUN) experiment=ladder data=proteins data.folds=10 'coarsening.keep=[0.5,0.2]' protocol.train=high,0.2 \
 		trainer.max_epochs=30 output_dir=outputs/ladder-proteins $(ARGS)
 
-reproduce-rna: $(READY) ## RNA surfaces, trained on a twentieth of their vertices, and the controls
+reproduce-rna: $(READY) ## RNA surfaces: trained on a twentieth of their vertices, the controls, and in stages
 	$(BIN)/crossres run experiment=rna 'coarsening.keep=[0.2,0.02]' $(ARGS)
 	$(BIN)/crossres run -m experiment=rna 'coarsening.keep=[0.2,0.02]' model=gcn_surface,sage_surface seed=0 $(ARGS)
 	$(BIN)/crossres run experiment=rna coarsening=sum seed=0 $(ARGS)
+	$(BIN)/crossres run experiment=rna_staged 'coarsening.keep=[0.02]' $(ARGS)
 
 reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 	$(RUN) experiment=$* $(ARGS)
@@ -72,7 +73,7 @@ reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 estimate:
 	@echo "Expect about 8 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
 
-reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders cliques) ## Every table and figure
+reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna cliques) ## Every table and figure
 
 update-docs: $(READY) ## Copy finished runs from outputs/ to docs/results, and rewrite the pages' tables
 	$(BIN)/python scripts/update_docs.py $(ARGS)
