@@ -11,7 +11,7 @@ RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) h
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install test demo benchmark reproduce estimate reproduce-table1 reproduce-table1-extras \
+.PHONY: help install test demo benchmark benchmark-surfaces reproduce estimate reproduce-table1 reproduce-table1-extras \
 	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna demo-shapes update-docs
 
 help: ## List the targets
@@ -84,7 +84,12 @@ benchmark-%: $(PEERS) ## One of training, cliques, coarsening, fgsd, filters, sc
 	$(BIN)/python scripts/benchmark_$*.py
 	$(BIN)/python scripts/update_docs.py --pages-only
 
+benchmark-surfaces: $(PEERS) ## Against DiffusionNet, about 3 hours: make benchmark-surfaces CLONE=path/to/diffusion-net
+	$(BIN)/python scripts/benchmark_surfaces.py $(CLONE) $(ARGS)
+	$(BIN)/python scripts/update_docs.py --pages-only
+
 $(PEERS): $(READY)
-	$(BIN)/pip install --constraint constraints.txt pyamg==5.4.1 pymetis==2025.2.2 pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0
+	$(BIN)/pip install --constraint constraints.txt pyamg==5.4.1 pymetis==2025.2.2 pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0 \
+		potpourri3d==1.4.0 fast-simplification==0.2.0
 	$(BIN)/pip install --no-deps karateclub==1.3.3 # it pins old versions that its FGSD does not need
 	touch $@

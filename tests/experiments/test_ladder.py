@@ -18,6 +18,7 @@ from crossres.datasets.graph_copies import graph_copy_labels
 from crossres.datasets.user_graphs import checked
 from crossres.experiments.grid import Grid
 from crossres.experiments.trained import Setup
+from crossres.nn import LTFRes
 from crossres.store import Store
 from crossres.training.checkpoint import Checkpoint
 from crossres.training.data_module import LadderDataModule
@@ -141,6 +142,16 @@ def test_mixtures_and_stages_show_the_levels_that_they_name(run, source, monkeyp
     seen.clear()
     assert set(run(*settings, "protocol.stages=[3,1]", base=BASE)["train"]) == {"0.3+high", "0.3>high"}
     assert [levels for purpose, levels in seen if purpose == "train"] == [("0.3",)] * 3 + [("high",)]
+
+
+def test_graphs_past_a_models_budget_are_prepared_anew_with_the_same_result(run, source, monkeypatch, undrawn):
+    sizes, prepare = [], LTFRes.prepare
+    monkeypatch.setattr(LTFRes, "prepare", lambda model, graphs: sizes.append(len(graphs.x)) or prepare(model, graphs))
+    settings = [source([plane(side) for side in range(23, 29)]), *NODES, SHORT, "protocol.infer=high"]
+    kept, once = run(*settings, base=BASE, out="kept"), len(sizes)
+    monkeypatch.setattr(LTFRes, "kept_nodes", 600)
+    assert_frame_equal(run(*settings, base=BASE), kept, check_exact=True)
+    assert once == 6 and len(sizes) > 3 * once
 
 
 def test_a_function_brings_finer_and_coarser_levels(run, source):

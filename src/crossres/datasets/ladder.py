@@ -74,6 +74,7 @@ class Ladder:
         groups: Items with one label stay on one side of any split.
         split: The data's own, if it has one.
         meshes: Whether the original's graphs were read from mesh files. Each then has its ``face``.
+        readout: The read-out that suits the target, if that is known.
     """
 
     name: str
@@ -87,6 +88,7 @@ class Ladder:
     groups: np.ndarray | None = None
     split: Split | None = None
     meshes: bool = False
+    readout: str | None = None
 
     @property
     def original(self) -> Level:

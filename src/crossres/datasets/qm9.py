@@ -1,7 +1,7 @@
 """QM9 (Ramakrishnan et al. 2014): 130,831 molecules, as its first author's package ``qm9pack`` holds them."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
@@ -31,6 +31,7 @@ PROPERTIES = {  # the package's column, the factor to the customary unit, and th
     "mu": ("Dipole_debye", 1, "Debye"),
     "r2": ("R2_bohr2", 1, "Bohr^2"),
 }
+READOUTS = {"homo": "softmax", "lumo": "softmax", "gap": "softmax", "mu": "dipole", "r2": "extent"}  # others add
 FREE_ATOMS = {  # in Hartree, for H, C, N, O and F; they are subtracted, which leaves energies of atomization
     "U0": (-0.500273, -37.846772, -54.583861, -75.064579, -99.718730),
     "U": (-0.498857, -37.845355, -54.582445, -75.063163, -99.717314),
@@ -70,4 +71,5 @@ def qm9_ladder(arrays: dict[str, np.ndarray], target: str) -> Ladder:
     molecules = molecules.with_elements(list(NUMBERS.values()))
     _, factor, unit = PROPERTIES[target]
     free = np.add.reduceat(molecules.counts, molecules.starts) @ np.array(FREE_ATOMS.get(target, [0.0] * 5))
-    return molecules.ladder("qm9" if target == "U0" else f"qm9:{target}", unit, factor * (arrays[target] - free))
+    ladder = molecules.ladder("qm9" if target == "U0" else f"qm9:{target}", unit, factor * (arrays[target] - free))
+    return replace(ladder, readout=READOUTS.get(target, "additive"))

@@ -23,6 +23,8 @@ MODULES = {
     "demo": "protocol",
     "table1": "protocol",
     "ladder": "protocol",
+    "qm9": "protocol",
+    "beads": "protocol",
     "rna": "protocol",
     "shapes": "protocol",
     "deflection": "deflection",

@@ -9,12 +9,14 @@ from typing import cast
 import numpy as np
 
 from crossres.datasets.graph_set import blocks
+from crossres.datasets.ladder import Level
 from crossres.datasets.splits import Split
 from crossres.experiments.arrangement import arrange
 from crossres.experiments.job import Config, flatten, without
 from crossres.experiments.ladders import SPLIT, further_keys, splits_of
-from crossres.nn.closed_form import ClosedForm
+from crossres.nn.closed_form import AtomCounts, ClosedForm, Descriptors
 from crossres.nn.graphs import Graphs
+from crossres.nn.network import Network
 from crossres.store import digest, file_name
 from crossres.training.checkpoint import Blueprint, code_digest
 from crossres.training.prepared import check_fit
@@ -87,7 +89,7 @@ class Setup:
     def trainings(self) -> Iterator[tuple[Training, Path]]:
         """Each fold's training, and its folder below the output folder."""
         for fold, split in enumerate(self.splits):
-            blueprint = replace(self.blueprint, model=self.blueprint.model | self._scale(split))
+            blueprint = replace(self.blueprint, model=self.blueprint.model | self._scale(split) | self._readout(split))
             training = Training(
                 blueprint, self.ladder, split, self.stages, self.trainer, self.arranged.label, self.code
             )
@@ -102,6 +104,28 @@ class Setup:
         index = level.graphs_of(split.known) if level.single else split.known
         first = next(filter(len, blocks(index, (level.graphs.edges + level.graphs.sizes)[index], SCALE_EDGES)))
         return self.blueprint.build().network.scale_for(Graphs.side_by_side(level.graphs.pyg(first)))
+
+    def _readout(self, split: Split) -> Config:
+        """If it is left open, the read-out that suits the target."""
+        if self.ladder.per_node or self.blueprint.model.get("readout", "given") is not None:
+            return {}
+        network, level = self.blueprint.build().network, self.ladder.original
+        suited = self.ladder.readout or (_adds_up(level, split.known) and "additive")
+        if not (isinstance(network, Network) and suited in network.readouts):
+            return {"readout": "signed_mass"}
+        return {"readout": suited} | ({} if suited == "additive" else {"count_baseline": False})
+
+
+def _adds_up(level: Level, items: np.ndarray) -> bool:
+    """Whether atom counts explain most of each target, and do so nearly as well without a constant."""
+    if not level.targets.is_floating_point():
+        return False
+    counts, targets, errors = level.graphs.totals[items], level.targets[items], []
+    for constant in (False, True):
+        fit = AtomCounts(counts.shape[1], targets.shape[1], constant)
+        fit.fit(counts, targets, counts, targets)
+        errors.append((fit(Descriptors(counts)) - targets).square().mean(0).sqrt() / targets.std(0))
+    return bool((errors[0] <= (1.25 * errors[1] + 1e-6).clamp(max=0.5)).all())
 
 
 def _stages(stages: list[tuple[tuple[str, ...], float]], epochs: int) -> list[Stage]:

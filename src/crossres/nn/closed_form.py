@@ -44,15 +44,17 @@ class AtomCounts(ClosedForm):
     coefficients: Tensor
     transfers = True
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, constant: bool = True) -> None:
         super().__init__()
+        self.constant_free = not constant
         self.register_buffer("coefficients", torch.zeros(in_channels + 1, out_channels, dtype=torch.float64))
 
     def prepare(self, graphs: Graphs) -> Descriptors:
         return Descriptors((graphs.node_weight.unsqueeze(-1) * graphs.x).sum(-2))
 
     def fit(self, values: Tensor, targets: Tensor, val_values: Tensor, val_targets: Tensor) -> None:
-        self.coefficients = torch.linalg.pinv(F.pad(values, (0, 1), value=1), rtol=1e-10) @ targets
+        columns = F.pad(values, (0, 1), value=0 if self.constant_free else 1)
+        self.coefficients = torch.linalg.pinv(columns, rtol=1e-10) @ targets
 
     def forward(self, inputs: Descriptors) -> Tensor:
         return F.pad(inputs.values, (0, 1), value=1) @ self.coefficients

@@ -10,7 +10,7 @@ from crossres.nn.network import Network
 from crossres.nn.operators import Operators, filter_bank
 from crossres.nn.scale import diffusion_time
 
-BY_MASS = ("mass", "signed_mass", "none")  # the read-outs that do not count nodes
+BY_MASS = ("mass", "signed_mass", "additive", "softmax", "none")  # the read-outs that do not count nodes
 
 
 class LTFNetwork(Network):

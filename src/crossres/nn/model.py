@@ -27,6 +27,7 @@ class Model(nn.Module, Generic[Prepared]):
         kept_nodes: How many nodes of a level's large graphs stay prepared; the others are prepared at each visit.
         needs_positions: Whether it reads ``Graphs.pos``.
         per_node: Whether it gives an output for each node, and not for each graph.
+        constant_free: Whether no constant may be added to its output, which would spoil a sum over nodes.
         stackable: Whether the copies of several seeds can run under ``vmap``.
         transfers: Whether, by its construction, tightly bound nodes act on it as one.
     """
@@ -37,6 +38,7 @@ class Model(nn.Module, Generic[Prepared]):
     kept_nodes: float = math.inf
     needs_positions = False
     per_node = False
+    constant_free = False
     stackable = False
     transfers = False
 

@@ -34,6 +34,7 @@ class Network(Model[NetworkInputs]):
     embedding_scale: Tensor  # a constant before the head: sums over many nodes would otherwise train badly
     local = False  # whether each layer applies sparse operators once, on a large graph
     keeps_nodes = True  # whether each node still has features after the last layer
+    readouts = (*READOUTS, "none")
     num_operators = 1
     num_bands = 1  # how many blocks of hidden features make up the embedding
 
@@ -50,11 +51,13 @@ class Network(Model[NetworkInputs]):
         super().__init__()
         check_count("hidden_channels", hidden_channels)
         check_count("num_layers", num_layers)
-        check_choice("readout", readout, [*READOUTS, "none"])
+        check_choice("readout", readout, self.readouts)
         check_choice("head", head, ["mlp", "linear"] + ["none"] * (self.num_bands == 1))
+        if readout == "additive" and not self.keeps_nodes:
+            raise ValueError("the read-out additive needs a network that keeps every node")
         check_number("dropout", dropout, high=1)
         self.readout, self.dropout, self.hidden_channels = readout, dropout, hidden_channels
-        self.per_node = readout == "none"
+        self.per_node, self.constant_free = readout == "none", readout == "additive"
         self.stackable = not dropout  # under vmap, a seed's masks would depend on the other seeds
         self.output_depth = num_layers - 1 if head == "none" else None  # the layer that gives the outputs
         widths = [in_channels] + [hidden_channels] * num_layers
@@ -126,6 +129,8 @@ class Network(Model[NetworkInputs]):
         return self.pool(self.encode(inputs), inputs.mass)
 
     def forward(self, inputs: NetworkInputs) -> Tensor:
+        if self.readout == "additive":
+            return self.embedding_scale * self.pool(self.head(self.encode(inputs)), inputs.mass)
         if not self.per_node:
             return self.head(self.embedding_scale * self.embed(inputs))
         x = self.encode(inputs)

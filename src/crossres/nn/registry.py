@@ -15,6 +15,7 @@ from crossres.nn.network import Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
+from crossres.nn.sharp_moments import SharpMoments
 from crossres.nn.surface import LTFSurface
 
 ARCHITECTURES: dict[str, type[Model]] = {
@@ -27,6 +28,7 @@ ARCHITECTURES: dict[str, type[Model]] = {
     "LTFSurface": LTFSurface,
     "MPNN": MPNN,
     "ResolvNet": ResolvNet,
+    "SharpMoments": SharpMoments,
 }
 
 

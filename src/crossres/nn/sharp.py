@@ -33,9 +33,12 @@ class GatedFilterBlock(nn.Module):
         with torch.no_grad():
             self.mix.weight.mul_(0.5)
 
+    def filtered(self, normed: Tensor, operators: Operators) -> Tensor:
+        return self.conv(self.narrow(normed), operators)
+
     def forward(self, x: Tensor, operators: Operators) -> Tensor:
         normed = F.layer_norm(x, x.shape[-1:])
-        return self.mix(F.silu(self.conv(self.narrow(normed), operators)) * self.gate(normed)).add_(x)
+        return self.mix(F.silu(self.filtered(normed, operators)) * self.gate(normed)).add_(x)
 
 
 class LTFSharp(Network):
@@ -64,6 +67,7 @@ class LTFSharp(Network):
         shell_width: float = 0.5,
         filter_channels: int = 16,
         operator: str = "sharp",
+        readout: str | None = None,
         **network: Any,
     ) -> None:
         check_choice("operator", operator, ["sharp", "coulomb"])
@@ -75,7 +79,7 @@ class LTFSharp(Network):
         self.shells, self.shell_width, self.filter_channels = list(shells), shell_width, filter_channels
         self.num_operators = len(times) + len(shells)
         inputs = len(times) * in_channels + self.num_operators
-        super().__init__(inputs, **{"readout": "signed_mass", "num_layers": 3, **network})
+        super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 3, **network})
         if len(self.head) == 0:
             raise ValueError("ltf_sharp needs a head")
         self.transfers = operator == "sharp" and self.readout in BY_MASS

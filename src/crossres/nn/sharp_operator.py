@@ -12,6 +12,7 @@ HYDROGEN_MASS = 1e-9  # beside 1 for any other atom
 HYDROGEN_COUPLING = 1e-3  # so a hydrogen follows its neighbours a million times faster, and barely pulls
 BOND = 2.9  # Bohr: a single bond between carbons has weight one
 CONTACT = 1.5  # Bohr: closer nodes count as one, in every operator
+FARTHEST = 6.0  # Bohr: a hydrogen so far from every heavy atom belongs to none
 EXPONENT = 24
 CAP = 1e5  # on weights, which keeps float64 sound
 
@@ -49,6 +50,16 @@ class Geometry:
     def bonds(self) -> Tensor:
         """Weights that fall so steeply that only bonds count, and short bonds far more."""
         return self._weights(self._steep(BOND))
+
+    def hosts(self) -> Tensor:
+        """``(B, n, n)``: where each node's atoms end up once the fast modes of the bonds have died away.
+
+        A hydrogen divides itself among the heavy nodes as its bonds' weights do, and all others stay.
+        """
+        heavy = self.masses > 0.5
+        pull = (FARTHEST / self.distances.clamp(min=CONTACT)) ** EXPONENT * (~heavy).unsqueeze(-1) * heavy.unsqueeze(-2)
+        pull = pull + torch.eye(heavy.shape[-1])
+        return pull / pull.sum(-1, keepdim=True)
 
     def shell(self, radius: float, width: float) -> Tensor:
         """Weights that join nodes about ``radius`` apart, which sees angles, torsions and contacts."""

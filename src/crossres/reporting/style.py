@@ -25,6 +25,8 @@ MODELS = {
     "ltf_exp": ("LTF-Exp", "#E69F00", "o"),
     "ltf_sharp": ("LTF-Sharp", "#D55E00", "*"),
     "ltf_sharp_large": ("LTF-Sharp large", "#8C2D04", "*"),
+    "ltf_sharp_moments": ("LTF-Sharp with moments", "#8C2D04", "o"),
+    "ltf_sharp_beads": ("LTF-Sharp for beads", "#D55E00", "o"),
     "resolvnet": ("ResolvNet", "#0072B2", "o"),
     "ltf_surface": ("LTF-Surface", "#D55E00", "P"),
     "gcn_surface": ("GCN-Surface", "#777777", "s"),

@@ -43,12 +43,13 @@ class Blueprint:
     def build(self, seed: int = 0, example: Batch | None = None) -> Predictor:
         """An ``example`` gives the lazy layers of a user's module their sizes."""
         options = dict(self.model)
-        baseline = AtomCounts(self.in_channels, self.out_channels) if options.pop("count_baseline", False) else None
+        counted = options.pop("count_baseline", False)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             network = build_model(options, self.in_channels, self.out_channels, self.elements, self.per_node)
             if example and isinstance(network, PyGModule) and any(map(nn.parameter.is_lazy, network.parameters())):
                 network.try_on(example)
+        baseline = AtomCounts(self.in_channels, self.out_channels, not network.constant_free) if counted else None
         if (baseline or isinstance(network, ClosedForm)) and (self.classes or self.per_node):
             part = " with count_baseline" if baseline else ""
             raise Unsuited(f"{options['name']}{part} is a regression on whole graphs, so it cannot take this task")

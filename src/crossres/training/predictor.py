@@ -37,7 +37,7 @@ class Predictor(nn.Module):
             self.baseline.fit(*fitted, *fitted)
         left = (level.targets.to(self.device) - self._baseline(level))[numbers]
         spread = left.std(0, correction=0)
-        self.offset, self.scale = left.mean(0), spread.where(spread > 0, 1)
+        self.offset, self.scale = left.mean(0) * (not self.network.constant_free), spread.where(spread > 0, 1)
 
     def standardised(self, level: Level) -> Tensor:
         """What the network should predict."""

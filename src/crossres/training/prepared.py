@@ -9,6 +9,7 @@ import torch
 from torch_geometric.data import Batch, Data
 
 from crossres.datasets.graph_set import GraphSet, blocks
+from crossres.datasets.molecules import Molecules
 from crossres.nn.graphs import Graphs, dense_features, dense_is_faster, positions
 from crossres.nn.inputs import Inputs
 from crossres.nn.model import Model
@@ -60,7 +61,8 @@ def check_fit(model: Model, name: str, graphs: GraphSet) -> None:
     """Refuse graphs that the model cannot take."""
     if (largest := graphs.sizes.max()) > model.max_nodes:
         raise Unsuited(f"{name} takes graphs of up to {model.max_nodes} nodes, but one has {largest}")
-    if model.needs_positions and any(positions(graph) is None for graph in graphs.pyg(np.arange(len(graphs.sizes)))):
+    unsure = model.needs_positions and not isinstance(graphs, Molecules)
+    if unsure and any(positions(graph) is None for graph in graphs.pyg(np.arange(len(graphs.sizes)))):
         raise Unsuited(f"{name} needs `pos`, with two or three coordinates for each node")
     if isinstance(model, PyGModule):
         model.try_on(example(graphs))

@@ -1,0 +1,18 @@
+# @package _global_
+# Train on QM9 without hydrogens' positions, and test with and without.
+defaults:
+  - override /data: qm9
+  - override /model: ltf_sharp_moments
+  - override /protocol: low
+
+experiment:
+  name: qm9
+  test: true # false scores the validation molecules, and no test molecule
+model:
+  num_shells: 28
+  num_directed: 10
+trainer:
+  max_epochs: 100
+  batch_size: 128
+  lr: 0.004
+  weight_decay: 0.03

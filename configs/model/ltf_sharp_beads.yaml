@@ -1,0 +1,9 @@
+# @package _global_
+# It sees where hydrogens sit, so it serves only the levels that it is trained on.
+defaults: [ltf_sharp_moments, _self_]
+model:
+  name: ltf_sharp_beads
+  hydrogen_mass: 0.5
+  shortest: 1.75
+  num_shells: 20
+  num_directed: 8

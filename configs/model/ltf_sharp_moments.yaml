@@ -1,0 +1,23 @@
+# @package _global_
+model:
+  name: ltf_sharp_moments
+  architecture: SharpMoments
+  num_shells: 16
+  num_directed: 6
+  shortest: 2.1 # Bohr, as is the next
+  cutoff: 14
+  filter_channels: 12
+  products: 16
+  hydrogen_mass: 1.0e-9
+  hidden_channels: 96
+  num_layers: 5
+  readout: null # chosen to suit the target: additive for energies
+  head: mlp
+  dropout: 0.0
+  count_baseline: true
+trainer:
+  max_epochs: 60
+  batch_size: 64
+  optimizer: muon
+  lr: 0.005
+  weight_decay: 0.1

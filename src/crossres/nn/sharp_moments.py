@@ -1,0 +1,154 @@
+"""LTF-Sharp with shells that also know their directions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from crossres.nn.checks import check_count, check_number
+from crossres.nn.filter_conv import NodeLinear
+from crossres.nn.graphs import Graphs
+from crossres.nn.inputs import NetworkInputs, per
+from crossres.nn.ltf import BY_MASS
+from crossres.nn.network import Network
+from crossres.nn.operators import spread
+from crossres.nn.readout import READOUTS
+from crossres.nn.shape_features import centred
+from crossres.nn.sharp import GatedFilterBlock
+from crossres.nn.sharp_operator import HYDROGEN_MASS, Geometry
+from crossres.nn.shell_moments import DEGREES, harmonics, placed, shells
+
+HYDROGENS = 5  # a heavy atom's kind is its element, and whether it holds 0 to 4 of them
+
+
+@dataclass(frozen=True)
+class MomentInputs(NetworkInputs):
+    """The ``operators`` are each pair's harmonics, times its window and the neighbour's mass.
+
+    Attributes:
+        place: Where each pair's distance lies among the shells.
+        pos: About the centre of charge.
+    """
+
+    place: Tensor = per("pair")
+    pos: Tensor = per("node")
+
+
+class MomentBlock(GatedFilterBlock):
+    """Beside sums over the shells, it takes products of their dipole and quadrupole moments, which hold the angles."""
+
+    def __init__(self, channels: int, filter_channels: int, num_shells: int, num_directed: int, products: int) -> None:
+        super().__init__(channels, filter_channels, num_shells)
+        self.sources = nn.Linear(channels, filter_channels, bias=False)
+        self.moments = nn.ModuleList(
+            NodeLinear(num_directed * filter_channels, 2 * products, bias=False) for _ in DEGREES
+        )
+        self.angles = NodeLinear(len(DEGREES) * products, channels, bias=False)
+        for layer in (self.narrow, self.sources):
+            nn.init.normal_(layer.weight, std=channels**-0.5)
+
+    def filtered(self, normed: Tensor, operators: Any) -> Tensor:
+        (plain, directed), products = operators, []
+        gathered = spread(directed, self.sources(normed)).unflatten(-1, (sum(DEGREES), -1))
+        for mix, moments in zip(self.moments, gathered.split(DEGREES, -2), strict=True):
+            first, second = mix(moments).chunk(2, -1)
+            products.append((first * second).sum(-2))
+        return super().filtered(normed, plain) + self.angles(torch.cat(products, -1))
+
+
+class SharpMoments(Network):
+    """Gated blocks on shells around each node. No rotation, translation, mirror or renumbering changes its output.
+
+    Args:
+        elements: The atomic number of each feature column.
+        num_shells, num_directed: How many shells give plain sums, and how many give moments.
+        shortest, cutoff: In Bohr, the radius of the first shell, and the distance at which nodes stop interacting.
+        filter_channels: How many channels a block spreads over either kind of shell.
+        products: How many products of moments a block takes, for each degree.
+        hydrogen_mass: What a hydrogen that is a node of its own weighs, beside 1 for any other atom. By default it
+            only counts towards its heavy atom, so that both resolutions give the same output.
+    """
+
+    family, sparse, max_nodes, needs_positions = "ltf", False, 1000, True
+    readouts = (*Network.readouts, "extent", "dipole")
+
+    def __init__(
+        self,
+        elements: Sequence[int],
+        in_channels: int,
+        num_shells: int = 16,
+        num_directed: int = 6,
+        shortest: float = 2.1,
+        cutoff: float = 14.0,
+        filter_channels: int = 12,
+        products: int = 16,
+        hydrogen_mass: float = HYDROGEN_MASS,
+        readout: str | None = None,
+        **network: Any,
+    ) -> None:
+        self.block = {"filter_channels": filter_channels, "num_shells": num_shells}
+        self.block |= {"num_directed": num_directed, "products": products}
+        for name, count in self.block.items():
+            check_count(name, count)
+        check_number("shortest", shortest, low=0.1)
+        check_number("cutoff", cutoff, low=1.1 * shortest)
+        check_number("hydrogen_mass", hydrogen_mass, low=HYDROGEN_MASS)
+        self.elements, self.radii, self.hydrogen_mass = list(elements), (shortest, cutoff), hydrogen_mass
+        inputs = in_channels + (in_channels - 1) * HYDROGENS + 1
+        super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 5, **network})
+        if len(self.head) == 0:
+            raise ValueError("this model needs a head")
+        self.constant_free |= self.readout not in READOUTS
+        self.transfers = hydrogen_mass < 1e-6 and self.readout in (*BY_MASS, "extent", "dipole")
+
+    def activation(self) -> nn.Module:
+        return nn.SiLU()
+
+    def layer(self, depth: int, in_channels: int, out_channels: int) -> nn.Module:
+        if depth:
+            return MomentBlock(out_channels, **self.block)
+        first = nn.Linear(in_channels, out_channels)
+        nn.init.normal_(first.weight, std=0.4)  # few of its inputs are non-zero
+        return first
+
+    def prepare(self, graphs: Graphs) -> MomentInputs:
+        assert graphs.pos is not None
+        geometry = Geometry.read(graphs, self.elements)
+        heavy, hosts = geometry.counts[..., 1:].sum(-1, keepdim=True), geometry.hosts()
+        counts, lone = hosts.mT @ geometry.counts, (heavy < 0.5).double()
+        shares = counts / heavy.clamp(min=1)
+        held = (1 - (shares[..., :1] - torch.arange(HYDROGENS)).abs()).clamp(min=0)
+        kinds = (shares[..., 1:, None] * held.unsqueeze(-2)).flatten(-2)
+        x = torch.cat([hosts @ torch.cat([counts, kinds], -1), lone], -1)
+        mass = heavy + self.hydrogen_mass * lone
+        place, window = placed(geometry.distances.unsqueeze(-2), *self.radii)
+        directions = F.normalize(graphs.pos.mT.unsqueeze(-3) - graphs.pos.unsqueeze(-1), dim=-2)
+        operators = harmonics(directions) * window * mass.mT.unsqueeze(-2)
+        charges = counts @ counts.new_tensor(self.elements).unsqueeze(-1)
+        return MomentInputs(x, mass, operators, place, centred(graphs.pos, charges + HYDROGEN_MASS))
+
+    def encode(self, inputs: Any) -> Tensor:
+        window, angular = inputs.operators.split([1, sum(DEGREES)], -2)
+        plain = window * shells(inputs.place, self.block["num_shells"])
+        directed = angular.unsqueeze(-2) * shells(inputs.place, self.block["num_directed"]).unsqueeze(-3)
+        first, *blocks = self.convs
+        x = first(inputs.x)
+        for block in blocks:
+            x = block(self.drop(x), (plain, directed.flatten(-3, -2)))
+        return x
+
+    def pool(self, x: Tensor, mass: Tensor) -> Tensor:
+        return super().pool(x, mass) if self.readout in READOUTS else (mass * x).sum(-2)
+
+    def forward(self, inputs: Any) -> Tensor:
+        """For ``extent`` and ``dipole`` the head gives each node a charge, and the output is a moment of those."""
+        if self.readout in READOUTS or self.per_node:
+            return super().forward(inputs)
+        charges, mass = self.head(self.encode(inputs)), inputs.mass
+        if self.readout == "extent":
+            return self.embedding_scale * self.pool(charges * (1 + inputs.pos.square().sum(-1, keepdim=True)), mass)
+        dipoles = centred(inputs.pos, mass).mT @ (mass * charges)  # about this centre, their mean drops out
+        return (dipoles.square().sum(-2) + 1e-8).sqrt()

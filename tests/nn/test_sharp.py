@@ -1,0 +1,99 @@
+"""Both LTF-Sharp networks: their symmetries, their read-outs, and what they see of hydrogens."""
+
+from dataclasses import replace
+
+import ase.io
+import numpy as np
+import pytest
+import torch
+from ase.build import molecule
+from scipy.spatial.transform import Rotation
+from scipy.special import eval_legendre
+from torch_geometric.data import Batch
+
+import crossres
+from crossres.datasets.molecule_files import from_ase
+from crossres.nn.sharp_moments import SharpMoments
+from crossres.nn.sharp_operator import Geometry
+from crossres.nn.shell_moments import harmonics
+from crossres.training.checkpoint import Checkpoint
+
+ETHANOL = molecule("CH3CH2OH")
+
+
+@torch.no_grad()
+def outputs(molecules, **options):
+    torch.manual_seed(0)
+    network = SharpMoments([1, 6, 7, 8], 4, out_channels=2, hidden_channels=16, num_layers=3, **options).double()
+    return network(Batch.from_data_list(molecules.with_elements([1, 6, 7, 8]).pyg(np.arange(len(molecules.sizes)))))
+
+
+def apart(first, second):
+    moved = second.copy()
+    moved.translate([50, 0, 0])
+    return first + moved
+
+
+def test_harmonics_obey_the_addition_theorem():
+    directions = torch.nn.functional.normalize(torch.randn(3, 20, dtype=torch.float64), dim=0)
+    for degree, rows in enumerate(harmonics(directions).split([1, 3, 5])):
+        np.testing.assert_allclose(rows.T @ rows, eval_legendre(degree, (directions.T @ directions).numpy()))
+
+
+def test_hydrogens_settle_on_their_nearest_heavy_atoms(molecules):
+    for number in range(len(molecules.sizes)):
+        geometry = Geometry.read(molecules.dense(np.array([number])), molecules.elements)
+        settled = (geometry.hosts().mT @ geometry.counts)[geometry.masses > 0.5]
+        merged = molecules.merge_hydrogens()
+        np.testing.assert_allclose(settled, merged.counts[merged.nodes(np.array([number]))[0]], atol=0.01)
+
+
+@pytest.mark.parametrize("readout", ["additive", "softmax", "extent", "dipole"])
+def test_pose_mirror_and_resolution_change_nothing_but_a_stretch_does(readout):
+    fine = from_ase([ETHANOL, molecule("CH3CONH2"), molecule("C5H5N")]).molecules
+    expected = outputs(fine, readout=readout)
+    moved = replace(fine, positions=-Rotation.from_rotvec([1, 2, 3]).apply(fine.positions) + 7)
+    for view in (moved, fine.merge_hydrogens()):
+        torch.testing.assert_close(outputs(view, readout=readout), expected, atol=1e-5, rtol=1e-4)
+    assert (outputs(replace(fine, positions=1.02 * fine.positions), readout=readout) - expected).abs().max() > 1e-3
+
+
+def test_distant_copies_double_a_sum_keep_a_maximum_and_cancel_opposite_dipoles():
+    opposite = ETHANOL.copy()
+    opposite.positions *= -1
+    both = from_ase([ETHANOL, apart(ETHANOL, opposite)]).molecules
+    for readout, factor in [("additive", 2), ("softmax", 1), ("dipole", 0)]:
+        one, two = outputs(both, readout=readout)
+        assert one.abs().min() > 1e-3
+        torch.testing.assert_close(two, factor * one, atol=2e-4, rtol=0)
+    one, two = outputs(both, readout="extent")
+    assert (two.abs() > 100 * one.abs()).all()
+
+
+@pytest.mark.parametrize("model", ["ltf_sharp", "ltf_sharp_moments", "ltf_sharp_beads"])
+def test_trained_energies_add_up_and_only_the_bead_model_sees_a_hydroxyl_turn(model, run, undrawn, tmp_path):
+    run("experiment=beads", f"model={model}", "protocol.train=[high,low]", "model.readout=null")
+    checkpoint, other, turned = next(tmp_path.rglob("*.ckpt")), molecule("CH3CONH2"), ETHANOL.copy()
+    turned.rotate_dihedral(0, 1, 2, 3, 120, indices=[3])
+    assert turned.get_distance(2, 3) == pytest.approx(ETHANOL.get_distance(2, 3)) and turned.numbers[3] == 1
+    for resolution in ("low", "given"):
+        a, b, both, twisted = crossres.predict(checkpoint, [ETHANOL, other, apart(ETHANOL, other), turned], resolution)
+        assert both == pytest.approx(a + b, abs=1e-3)
+    assert abs(twisted - a) > 0.05 if model == "ltf_sharp_beads" else abs(twisted - a) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("change", "readout"),
+    [
+        (lambda energy: energy, "additive"),
+        (lambda energy: energy + 1e4, "signed_mass"),
+        (lambda energy: np.sin(energy), "signed_mass"),
+    ],
+)
+def test_an_open_readout_is_additive_only_for_targets_that_add_up(change, readout, run, undrawn, small_file, tmp_path):
+    frames = ase.io.read(small_file, ":")
+    for frame in frames:
+        frame.info["value"] = change(frame.get_potential_energy())
+    ase.io.write(tmp_path / "changed.extxyz", frames)
+    run("model=ltf_sharp_moments", "protocol=low", f"data.path={tmp_path / 'changed.extxyz'}", "data.target=value")
+    assert Checkpoint.load(next(tmp_path.rglob("*.ckpt"))).blueprint.model["readout"] == readout
