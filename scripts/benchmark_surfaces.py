@@ -1,7 +1,7 @@
 """LTF-Surface and DiffusionNet on the RNA surfaces: accuracy against training time, and the time for a new mesh.
 
 DiffusionNet gets the processor time of our longest training, once on decimated and once on full meshes. Everything
-trains on one thread. Finished trainings stay in the work folder, so a run that is stopped carries on.
+trains on one thread. Each part records its own rows, so parts can run apart.
 """
 
 import argparse
@@ -28,12 +28,12 @@ from crossres.experiments.ladders import load_ladder, splits_of
 from crossres.nn.graphs import Graphs
 from crossres.nn.model import Model
 from crossres.reporting.style import panels
-from crossres.store import atomic
 from crossres.training.checkpoint import Checkpoint
 
 DATA = {"name": "rna", "kind": "rna", "val_size": 0.05, "split_seed": 0}
 OURS = {"rna": "LTF-Surface, coarse only", "rna_staged": "LTF-Surface, in stages"}
 THEIRS = {"decimated": 0.05, "full": 1.0}
+PARTS = [*OURS, *THEIRS, "inference"]
 SCORED, TIMED = 4, 12  # every so many test meshes
 
 
@@ -51,16 +51,6 @@ def cost(experiment: str, work: Path) -> Row:
             raise SystemExit(f"the training in {work / experiment} was interrupted and cannot be timed; delete it")
         note.write_text(json.dumps(apart(train_ours, experiment, work / experiment)))
     return json.loads(note.read_text())
-
-
-def snapshots(peer: DiffusionNet, name: str, meshes: list[Mesh], work: Path) -> list[tuple[float, dict[str, Tensor]]]:
-    if not (path := work / f"{name}.pt").exists():
-        seconds = cost("rna_staged", work)["processor_seconds"]
-        with threadpool_limits(1):
-            trained = list(peer.train(meshes, seconds, THEIRS[name]))
-        with atomic(path) as partial:
-            torch.save(trained, partial)
-    return torch.load(path, weights_only=True)
 
 
 def meshes_of(ladder: Ladder, items: np.ndarray) -> list[Mesh]:
@@ -82,22 +72,31 @@ def ours(experiment: str, work: Path) -> Model:
     return Checkpoint.load(next((work / experiment).glob("checkpoints/*/seed-0.ckpt"))).restore().network
 
 
-def curves(peer: DiffusionNet, train: list[Mesh], test: list[Mesh], work: Path) -> Iterator[Row]:
-    for experiment, name in OURS.items():
-        measured, network = cost(experiment, work), ours(experiment, work)
-        with torch.no_grad():
-            found = accuracy([label(network, mesh) for mesh in test], test)
-        yield {"model": name, "point": 0, "minutes": measured["processor_seconds"] / 60, "accuracy": found} | {
-            "peak_gb": measured["peak_gb"]
-        }
-    trained = {name: snapshots(peer, name, train, work) for name in THEIRS}
+@torch.no_grad()
+def our_point(experiment: str, test: list[Mesh], work: Path) -> Iterator[Row]:
+    measured, network = cost(experiment, work), ours(experiment, work)
+    yield {
+        "model": OURS[experiment],
+        "point": 0,
+        "minutes": measured["processor_seconds"] / 60,
+        "accuracy": accuracy([label(network, mesh) for mesh in test], test),
+        "wall_minutes": measured["seconds"] / 60,
+        "peak_gb": measured["peak_gb"],
+    }
+
+
+def their_curve(peer: DiffusionNet, name: str, train: list[Mesh], test: list[Mesh]) -> Iterator[Row]:
+    rows = pd.read_csv(RESULTS / "benchmark_surfaces.csv")
+    with threadpool_limits(1):
+        trained = list(
+            peer.train(train, 60 * rows[rows["model"] == OURS["rna_staged"]]["minutes"].item(), THEIRS[name])
+        )
     prepared = list(map(peer.prepare, test))
-    for name, states in trained.items():
-        for point, (seconds, state) in enumerate(states):
-            network = peer.network(state)
-            with torch.no_grad():
-                found = accuracy([network(**inputs).argmax(1) for inputs in prepared], test)
-            yield {"model": f"DiffusionNet, {name} meshes", "point": point, "minutes": seconds / 60, "accuracy": found}
+    for point, (seconds, state) in enumerate(trained):
+        network = peer.network(state)
+        with torch.no_grad():
+            found = accuracy([network(**inputs).argmax(1) for inputs in prepared], test)
+        yield {"model": f"DiffusionNet, {name} meshes", "point": point, "minutes": seconds / 60, "accuracy": found}
 
 
 @torch.no_grad()
@@ -117,7 +116,7 @@ def inference(peer: DiffusionNet, test: list[Mesh], work: Path) -> Iterator[Row]
 def plot(path: Path) -> None:
     rows = pd.read_csv(RESULTS / "benchmark_surfaces.csv")
     figure, (axis,) = panels(1, width=6.4, height=4)
-    for (name, own), marker in zip(rows.groupby("model", sort=False), "o*s^", strict=True):
+    for (name, own), marker in zip(rows.groupby("model", sort=False), "o*s^", strict=False):
         line = "-" if len(own) > 1 else "none"
         axis.plot(own["minutes"], own["accuracy"], marker=marker, linestyle=line, markersize=9, label=name)
     axis.set(xlabel="Minutes on one core, preparation included", ylabel="Accuracy on original test meshes in %")
@@ -130,26 +129,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("clone", type=Path, help="a clone of https://github.com/nmwsharp/diffusion-net")
     parser.add_argument("--work", type=Path, default=Path("outputs/benchmark-surfaces"), metavar="FOLDER")
-    parser.add_argument("--only", choices=[*OURS, *THEIRS, "accuracy", "inference"], help="run one part")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="run these parts")
     arguments = parser.parse_args()
-    only, work, peer = arguments.only, arguments.work, DiffusionNet(arguments.clone)
+    work, peer = arguments.work, DiffusionNet(arguments.clone)
     work.mkdir(parents=True, exist_ok=True)
-    for experiment in (name for name in OURS if only in (None, name)):
-        print(experiment, cost(experiment, work))
-    if only in OURS:
-        return
     keep_freed_memory()  # as our command does for itself
     warnings.filterwarnings("ignore", module="diffusion_net")
     ladder = load_ladder(DATA)
     (split,), _ = splits_of(ladder, DATA)
-    train = meshes_of(ladder, split.train_val(0)[0])
-    if only in THEIRS:
-        snapshots(peer, only, train, work)
-    if only in (None, "accuracy"):
-        record("surfaces", ["model", "point"], curves(peer, train, meshes_of(ladder, split.test[::SCORED]), work))
-        plot(RESULTS / "rna-time.png")
-    if only in (None, "inference"):
-        record("surfaces_inference", ["threads"], inference(peer, meshes_of(ladder, split.test[::TIMED]), work))
+    train, test = meshes_of(ladder, split.train_val(0)[0]), meshes_of(ladder, split.test[::SCORED])
+    for part in arguments.only:
+        if part == "inference":
+            record("surfaces_inference", ["threads"], inference(peer, meshes_of(ladder, split.test[::TIMED]), work))
+        else:
+            rows = our_point(part, test, work) if part in OURS else their_curve(peer, part, train, test)
+            record("surfaces", ["model", "point"], rows)
+            plot(RESULTS / "rna-time.png")
 
 
 if __name__ == "__main__":
