@@ -63,7 +63,7 @@ reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, an
 
 reproduce-rna: $(READY) ## RNA surfaces: trained on a twentieth of their vertices, the controls, and in stages
 	$(BIN)/crossres run experiment=rna 'coarsening.keep=[0.2,0.02]' $(ARGS)
-	$(BIN)/crossres run -m experiment=rna 'coarsening.keep=[0.2,0.02]' model=gcn_surface,sage_surface seed=0 $(ARGS)
+	$(BIN)/crossres run -m experiment=rna 'coarsening.keep=[0.2,0.02]' model=ltf_surface_small,gcn_surface,sage_surface seed=0 $(ARGS)
 	$(BIN)/crossres run experiment=rna coarsening=sum seed=0 $(ARGS)
 	$(BIN)/crossres run experiment=rna_staged 'coarsening.keep=[0.02]' $(ARGS)
 

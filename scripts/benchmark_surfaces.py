@@ -9,6 +9,8 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import process_time
@@ -24,6 +26,7 @@ from torch import Tensor
 from crossres import from_mesh
 from crossres.cli.worker import keep_freed_memory
 from crossres.datasets.ladder import Ladder
+from crossres.experiments.grid import Grid
 from crossres.experiments.ladders import load_ladder, splits_of
 from crossres.nn.graphs import Graphs
 from crossres.nn.model import Model
@@ -68,13 +71,20 @@ def accuracy(predictions: list[Tensor], meshes: list[Mesh]) -> float:
     return 100 * (torch.cat(predictions) == torch.cat([mesh.labels for mesh in meshes])).double().mean().item()
 
 
-def ours(experiment: str, work: Path) -> Model:
-    return Checkpoint.load(next((work / experiment).glob("checkpoints/*/seed-0.ckpt"))).restore().network
+def checkpoint(experiment: str, work: Path) -> Checkpoint:
+    return Checkpoint.load(next((work / experiment).glob("checkpoints/*/seed-0.ckpt")))
+
+
+def untrained(model: str, work: Path) -> Model:
+    """With the scales that training chooses. Its weights do not change its speed."""
+    trained, settings = checkpoint("rna", work).blueprint, ["experiment=rna", f"model={model}"]
+    scales = {key: trained.model[key] for key in ("time_scale", "length_scale")}
+    return replace(trained, model=Grid(settings).config(settings)["model"] | scales).build().network.eval()
 
 
 @torch.no_grad()
 def our_point(experiment: str, test: list[Mesh], work: Path) -> Iterator[Row]:
-    measured, network = cost(experiment, work), ours(experiment, work)
+    measured, network = cost(experiment, work), checkpoint(experiment, work).restore().network
     yield {
         "model": OURS[experiment],
         "point": 0,
@@ -102,15 +112,17 @@ def their_curve(peer: DiffusionNet, name: str, train: list[Mesh], test: list[Mes
 @torch.no_grad()
 def inference(peer: DiffusionNet, test: list[Mesh], work: Path) -> Iterator[Row]:
     """From a mesh's vertices and faces to its labels, taking turns."""
-    network, theirs = ours("rna_staged", work), peer.network()
+    theirs = peer.network()
     ways: dict[str, Callable[[Mesh], object]] = {
-        "ours_seconds": lambda mesh: label(network, mesh),
-        "diffusion_net_seconds": lambda mesh: theirs(**peer.prepare(mesh)).argmax(1),
+        "diffusion_net": lambda mesh: theirs(**peer.prepare(mesh)).argmax(1),
+        **{model: partial(label, untrained(model, work)) for model in ("ltf_surface", "ltf_surface_small")},
     }
     for threads in (1, 2):
+        torch.set_num_threads(threads)
         with threadpool_limits(threads):
             times = pd.DataFrame({name: clock(way, mesh) for name, way in ways.items()} for mesh in [test[0], *test])
-        yield {"threads": threads, "meshes": len(test), **times[1:].mean().to_dict()}  # the first warms up
+        for model, seconds in times[1:].mean().items():  # the first mesh warms up
+            yield {"model": model, "threads": threads, "meshes": len(test), "seconds": seconds}
 
 
 def plot(path: Path) -> None:
@@ -140,7 +152,11 @@ def main() -> None:
     train, test = meshes_of(ladder, split.train_val(0)[0]), meshes_of(ladder, split.test[::SCORED])
     for part in arguments.only:
         if part == "inference":
-            record("surfaces_inference", ["threads"], inference(peer, meshes_of(ladder, split.test[::TIMED]), work))
+            record(
+                "surfaces_inference",
+                ["model", "threads"],
+                inference(peer, meshes_of(ladder, split.test[::TIMED]), work),
+            )
         else:
             rows = our_point(part, test, work) if part in OURS else their_curve(peer, part, train, test)
             record("surfaces", ["model", "point"], rows)

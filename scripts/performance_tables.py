@@ -139,6 +139,28 @@ def coarsening_time() -> Iterator[Line]:
         yield {"Graph": graph.title(), "Nodes": f"{nodes:,}", **cells}
 
 
+def surface_training() -> Iterator[Line]:
+    """Each model's last point."""
+    for row in read("surfaces").groupby("model", sort=False).tail(1).itertuples():
+        yield {"Model": row.model, "Minutes on one core": short(row.minutes), "Accuracy in %": f"{row.accuracy:.1f}"}
+
+
+def surface_inference() -> Iterator[Line]:
+    times = read("surfaces_inference").pivot(index="model", columns="threads", values="seconds")
+    for model, row in times.iterrows():
+        line: Line = {"Model": "DiffusionNet" if model == "diffusion_net" else f"`{model}`"}
+        for threads, seconds in row.items():
+            cores = "one core" if threads == 1 else f"{threads} cores"
+            line[f"Seconds, {cores}"] = f"{seconds:#.3g}"
+            line[f"Gain, {cores}"] = ratio(times[threads]["diffusion_net"] / seconds)
+        yield line
+
+
+def surface_cost(column: str, point: str) -> str:
+    """Of our first training, or of that in stages."""
+    return short(read("surfaces")[column].iloc[["coarse", "stages"].index(point)])
+
+
 def training_gain(*models: str) -> str:
     """The range of the gains over the stock pipeline, of these models or of all."""
     table = read("training").set_index("model")
@@ -151,11 +173,13 @@ def table1_minutes() -> str:
 
 
 TABLES: dict[str, Callable[[], Iterator[Line]]] = {
-    **{table.__name__: table for table in (commands, training, cliques, fgsd)},
+    **{table.__name__: table for table in (commands, training, cliques, fgsd, surface_training, surface_inference)},
     **{table.__name__: table for table in (coarsening_error, coarsening_limits, coarsening_time)},
     "models": partial(scaling, models=True),
     "scaling": partial(scaling, models=False),
     "heat": partial(filters, "heat"),
     "resolvent": partial(filters, "resolvent"),
 }
-FIGURES: dict[str, Callable[..., str]] = {figure.__name__: figure for figure in (training_gain, table1_minutes)}
+FIGURES: dict[str, Callable[..., str]] = {
+    figure.__name__: figure for figure in (training_gain, table1_minutes, surface_cost)
+}

@@ -116,6 +116,28 @@ def rival() -> Iterator[Line]:
         }
 
 
+def surfaces() -> Iterator[Line]:
+    for name, *own in [
+        ("**LTF-Surface, in stages**", "model=ltf_surface", "train!=0.05"),
+        ("**LTF-Surface**", "model=ltf_surface", "variant="),
+        ("LTF-Surface, small", "model=ltf_surface_small"),
+        ("LTF-Surface, sum rule", "model=ltf_surface", "variant=coarsening.rule=sum"),
+        ("GraphSAGE", "model=sage_surface"),
+        ("GCN", "model=gcn_surface"),
+    ]:
+        rows = read("rna", *own)
+        values = rows.groupby(["metric", "infer"])["value"]
+        line: Line = {
+            "Model": name,
+            "Trained on": rows["train"].iloc[0].replace(">", ", "),
+            "Seeds": seeds("rna", *own),
+        }
+        line["Original"] = mean_and_spread(values.get_group(("accuracy", "high")))
+        line["Original, unseen entries"] = mean_and_spread(values.get_group(("accuracy_unseen", "high")))
+        means = values.mean()["accuracy"].map("{:.2f}".format)
+        yield line | {level: means.get(level, "not run") for level in ("0.2", "0.05", "0.02")}
+
+
 def fgsd_classes() -> Iterator[Line]:
     """The report's two tables, side by side."""
     plain, nested = (reported("fgsd", f"fgsd-{protocol}") for protocol in fgsd.PROTOCOLS)
@@ -197,7 +219,8 @@ def clique_transfer() -> str:
 
 
 TABLES: dict[str, Callable] = {
-    table.__name__: table for table in (reported, headline, convergence, ablation, rival, fgsd_classes, fgsd_across)
+    table.__name__: table
+    for table in (reported, headline, convergence, ablation, rival, surfaces, fgsd_classes, fgsd_across)
 }
 FIGURES: dict[str, Callable[..., str]] = {
     figure.__name__: figure

@@ -58,7 +58,7 @@ RUNS = {  # by the name of the committed CSV
     "cliques_tuning": Run("cliques_tuning"),
     "ladder_cora": Run("ladder-cora", {"ladder_cora.png": "ladder.png"}, timed=True),
     "ladder_proteins": Run("ladder-proteins", {"ladder_proteins.png": "ladder.png"}, timed=True),
-    "rna": Run("rna", {"rna.png": "rna-mesh-*.png"}, timed=True),
+    "rna": Run("rna", {"rna.png": "rna-mesh-*.png"}),
 }
 
 

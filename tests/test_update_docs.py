@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
-UNMARKED = {"surfaces.md", "ltf-sharp.md"}
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def test_the_pages_show_the_committed_results(updater):
 
 
 def test_every_table_of_measurements_comes_from_a_result(updater):
-    for path in (path for path in updater.PAGES if path.name not in UNMARKED):
+    for path in updater.PAGES:
         for above, table in re.findall(r"^([^|\n].*|)\n((?:\|.*\n)+)", path.read_text(encoding="utf-8"), re.MULTILINE):
             measured = len(re.findall(r"\| \**\d+\.\d", table)) >= table.count("\n") - 2 > 0  # a decimal a row
             assert above.startswith("<!-- table: ") or not measured, f"{path.name}: {table}"

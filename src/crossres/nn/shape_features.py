@@ -43,4 +43,5 @@ def invariants(vectors: Tensor) -> Tensor:
 
 def triple(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     """``a . (b x c)`` for vectors of shape ``(..., 3, m)``."""
-    return (a * (b.roll(-1, -2) * c.roll(1, -2) - b.roll(1, -2) * c.roll(-1, -2))).sum(-2)
+    (ax, ay, az), (bx, by, bz), (cx, cy, cz) = a.unbind(-2), b.unbind(-2), c.unbind(-2)
+    return ax * (by * cz - bz * cy) + ay * (bz * cx - bx * cz) + az * (bx * cy - by * cx)

@@ -1,6 +1,7 @@
 """What the networks for meshes share: their inputs, and the scales of those."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -78,7 +79,8 @@ class ShapeNetwork(Network):
         bank = smoothers(graphs.adjacency, graphs.node_weight, times, TOLERANCE)
         first, operators = separately(bank)[0], bank[..., 1:-1, :] if isinstance(bank, Tensor) else bank[1:-1]
         pos = centred(graphs.pos, mass) / (self.length_scale or 1)
-        scales = [smooth(smooth(pos)) for smooth in separately(bank)]
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # each factorisation would use one core
+            scales = list(pool.map(lambda smooth: smooth(smooth(pos)), separately(bank)))
         vectors = shape_vectors(scales, self.times, mass)
         features = graphs.x if isinstance(graphs.x, Tensor) else graphs.x @ torch.eye(self.in_channels)
         x = torch.cat([first(first(features.to(pos))), invariants(vectors)], -1)

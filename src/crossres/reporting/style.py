@@ -29,6 +29,7 @@ MODELS = {
     "ltf_sharp_beads": ("LTF-Sharp for beads", "#D55E00", "o"),
     "resolvnet": ("ResolvNet", "#0072B2", "o"),
     "ltf_surface": ("LTF-Surface", "#D55E00", "P"),
+    "ltf_surface_small": ("LTF-Surface small", "#E69F00", "P"),
     "gcn_surface": ("GCN-Surface", "#777777", "s"),
     "sage_surface": ("SAGE-Surface", "#999933", "^"),
     "mpnn_res": ("MPNN-Res", "#56B4E9", "d"),

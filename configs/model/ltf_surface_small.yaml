@@ -1,0 +1,7 @@
+# @package _global_
+# Quicker on a new mesh, and a little less accurate.
+defaults: [ltf_surface, _self_]
+model:
+  name: ltf_surface_small
+  times: [0.1, 0.5, 3, 30]
+  hidden_channels: 64
