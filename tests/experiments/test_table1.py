@@ -140,7 +140,7 @@ def test_a_result_records_what_made_it(run, tmp_path):
         ("data.kind=mini", "choose data from qm7, demo"),
         ("~data.split_seed", "needs split_seed"),
         ("logger.mode=onlin", "choose from offline, online"),
-        ("experiment=table2", "choose from ablation, cliques"),
+        ("experiment=table2", "choose from ablation, beads, cliques"),
     ],
 )
 def test_mistakes_fail_before_any_training(run, tmp_path, capsys, override, message):

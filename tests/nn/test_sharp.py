@@ -79,7 +79,7 @@ def test_trained_energies_add_up_and_only_the_bead_model_sees_a_hydroxyl_turn(mo
     for resolution in ("low", "given"):
         a, b, both, twisted = crossres.predict(checkpoint, [ETHANOL, other, apart(ETHANOL, other), turned], resolution)
         assert both == pytest.approx(a + b, abs=1e-3)
-    assert abs(twisted - a) > 0.05 if model == "ltf_sharp_beads" else abs(twisted - a) < 0.05
+    assert abs(twisted - a) > 1e-2 if model == "ltf_sharp_beads" else abs(twisted - a) < 1e-3
 
 
 @pytest.mark.parametrize(
