@@ -15,12 +15,12 @@ from crossres.nn.inputs import NetworkInputs, per
 from crossres.nn.ltf import BY_MASS
 from crossres.nn.network import Network
 from crossres.nn.operators import spread
-from crossres.nn.readout import READOUTS
 from crossres.nn.shape_features import centred
 from crossres.nn.sharp import GatedFilterBlock
 from crossres.nn.sharp_operator import HYDROGEN_MASS, Geometry
 from crossres.nn.shell_moments import DEGREES, harmonics, placed, shells
 
+OF_CHARGES = ("extent", "dipole")  # the read-outs that are moments of charges which the head gives the nodes
 HYDROGENS = 5  # a heavy atom's kind is its element, and whether it holds 0 to 4 of them
 
 
@@ -73,7 +73,7 @@ class SharpMoments(Network):
     """
 
     family, sparse, max_nodes, needs_positions = "ltf", False, 1000, True
-    readouts = (*Network.readouts, "extent", "dipole")
+    readouts = (*Network.readouts, *OF_CHARGES)
 
     def __init__(
         self,
@@ -101,8 +101,8 @@ class SharpMoments(Network):
         super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 5, **network})
         if len(self.head) == 0:
             raise ValueError("this model needs a head")
-        self.constant_free |= self.readout not in READOUTS
-        self.transfers = hydrogen_mass < 1e-6 and self.readout in (*BY_MASS, "extent", "dipole")
+        self.constant_free |= self.readout in OF_CHARGES
+        self.transfers = hydrogen_mass < 1e-6 and self.readout in (*BY_MASS, *OF_CHARGES)
 
     def activation(self) -> nn.Module:
         return nn.SiLU()
@@ -141,11 +141,10 @@ class SharpMoments(Network):
         return x
 
     def pool(self, x: Tensor, mass: Tensor) -> Tensor:
-        return super().pool(x, mass) if self.readout in READOUTS else (mass * x).sum(-2)
+        return (mass * x).sum(-2) if self.readout in OF_CHARGES else super().pool(x, mass)
 
     def forward(self, inputs: Any) -> Tensor:
-        """For ``extent`` and ``dipole`` the head gives each node a charge, and the output is a moment of those."""
-        if self.readout in READOUTS or self.per_node:
+        if self.readout not in OF_CHARGES:
             return super().forward(inputs)
         charges, mass = self.head(self.encode(inputs)), inputs.mass
         if self.readout == "extent":
