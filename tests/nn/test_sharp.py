@@ -13,6 +13,8 @@ from torch_geometric.data import Batch
 
 import crossres
 from crossres.datasets.molecule_files import from_ase
+from crossres.experiments.grid import Grid
+from crossres.experiments.trained import Setup
 from crossres.nn.sharp_moments import SharpMoments
 from crossres.nn.sharp_operator import Geometry
 from crossres.nn.shell_moments import harmonics
@@ -97,3 +99,18 @@ def test_an_open_readout_is_additive_only_for_targets_that_add_up(change, readou
     ase.io.write(tmp_path / "changed.extxyz", frames)
     run("model=ltf_sharp_moments", "protocol=low", f"data.path={tmp_path / 'changed.extxyz'}", "data.target=value")
     assert Checkpoint.load(next(tmp_path.rglob("*.ckpt"))).blueprint.model["readout"] == readout
+
+
+class OwnReadout(torch.nn.Module):
+    def __init__(self, in_channels, out_channels, readout):
+        super().__init__()
+        self.linear = torch.nn.Linear(in_channels, out_channels)
+
+    def forward(self, x):
+        return self.linear(x)
+
+
+def test_a_users_own_setting_named_readout_is_left_alone(quick):
+    own = {"name": "own", "_target_": f"{__name__}.OwnReadout", "readout": None}
+    ((training, _),) = Setup(Grid(quick).config(quick) | {"model": own}).trainings()
+    assert training.blueprint.model == own

@@ -106,12 +106,13 @@ class Setup:
         return self.blueprint.build().network.scale_for(Graphs.side_by_side(level.graphs.pyg(first)))
 
     def _readout(self, split: Split) -> Config:
-        """If it is left open, the read-out that suits the target."""
+        """If a built-in network leaves it open, the read-out that suits the target."""
         if self.ladder.per_node or self.blueprint.model.get("readout", "given") is not None:
             return {}
-        network, level = self.blueprint.build().network, self.ladder.original
-        suited = self.ladder.readout or (_adds_up(level, split.known) and "additive")
-        if not (isinstance(network, Network) and suited in network.readouts):
+        if not isinstance(network := self.blueprint.build().network, Network):
+            return {}
+        suited = self.ladder.readout or ("additive" if _adds_up(self.ladder.original, split.known) else None)
+        if suited not in network.readouts:
             return {"readout": "signed_mass"}
         return {"readout": suited} | ({} if suited == "additive" else {"count_baseline": False})
 
