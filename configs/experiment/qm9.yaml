@@ -12,7 +12,7 @@ model:
   num_shells: 28
   num_directed: 10
 trainer:
-  max_epochs: 100
+  max_epochs: 60
   batch_size: 128
   lr: 0.004
   weight_decay: 0.03

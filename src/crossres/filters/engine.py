@@ -135,7 +135,14 @@ class Engine:
     def _solver(self, shift: float) -> Solver:
         if self._method == "iterative":
             return self.solvers.fetch(shift, lambda: IterativeSolver(self.system, shift))
-        return self.solvers.fetch(shift, lambda: DirectSolver(self.system, shift, self._method == "dense"))
+        return self.solvers.fetch(shift, lambda: DirectSolver(self.system, shift, self._invert(shift)))
+
+    @cached_property
+    def _invert(self) -> Callable[[float], Callable[[Tensor], Tensor]]:
+        from crossres.filters.factor import DenseInverse, Factoriser
+
+        system = self.system
+        return (lambda shift: DenseInverse(system.shifted(shift))) if self._method == "dense" else Factoriser(system)
 
     def _series(self, expansion: Expansion) -> Series:
         return Series(self.system, expansion, None if expansion.shift is None else self._solver(expansion.shift))

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -63,11 +64,9 @@ class Solver(ABC):
 class DirectSolver(Solver):
     """A factorisation. Its error is measured once, and solves are refined only if that is too large."""
 
-    def __init__(self, system: System, shift: float, dense: bool) -> None:
-        from crossres.filters.factor import DenseInverse, SparseFactors
-
+    def __init__(self, system: System, shift: float, inverse: Callable[[Tensor], Tensor]) -> None:
         super().__init__(system, shift)
-        self.inverse = (DenseInverse if dense else SparseFactors)(system.shifted(shift))
+        self.inverse = inverse
         self.errors: dict[torch.dtype, float] = {}
 
     def solve(self, x: Tensor, tol: float) -> Tensor:
