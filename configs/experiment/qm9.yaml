@@ -8,11 +8,3 @@ defaults:
 experiment:
   name: qm9
   test: true # false scores the validation molecules, and no test molecule
-model:
-  num_shells: 28
-  num_directed: 10
-trainer:
-  max_epochs: 60
-  batch_size: 128
-  lr: 0.004
-  weight_decay: 0.03

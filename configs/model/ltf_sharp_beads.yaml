@@ -6,4 +6,11 @@ model:
   hydrogen_mass: 0.5
   shortest: 1.75
   num_shells: 20
-  num_directed: 8
+  num_directed: 7
+  filter_channels: 10
+  products: 12
+  hidden_channels: 80
+trainer:
+  max_epochs: 200
+  lr: 0.007
+  weight_decay: 0.1

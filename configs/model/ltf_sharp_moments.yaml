@@ -1,9 +1,10 @@
 # @package _global_
+# Sized for a hundred thousand molecules.
 model:
   name: ltf_sharp_moments
   architecture: SharpMoments
-  num_shells: 16
-  num_directed: 6
+  num_shells: 28
+  num_directed: 10
   shortest: 2.1 # Bohr, as is the next
   cutoff: 14
   filter_channels: 12
@@ -17,7 +18,6 @@ model:
   count_baseline: true
 trainer:
   max_epochs: 60
-  batch_size: 64
   optimizer: muon
-  lr: 0.005
-  weight_decay: 0.1
+  lr: 0.004
+  weight_decay: 0.03

@@ -26,6 +26,22 @@ def test_beads_are_wards_clusters_at_their_centres():
         np.testing.assert_allclose(found, [own[cluster == label].mean(0) for label in range(3)])
 
 
+def test_training_sees_other_beads_in_each_epoch_and_testing_sees_wards(run, undrawn, monkeypatch):
+    drawn, beads = {}, Molecules.beads
+
+    def spy(self, keep, jitter=0, seed=0):
+        drawn[jitter, seed] = beads(self, keep, jitter, seed)
+        return drawn[jitter, seed]
+
+    monkeypatch.setattr(Molecules, "beads", spy)
+    settings = "experiment=ladder", "model=ltf_res", "coarsening=beads", "coarsening.keep=[]", "protocol.train=0.45"
+    results = run("-m", *settings, "trainer.max_epochs=2", "coarsening.jitter=0,0.5")
+    assert results.query("infer == '0.45' and metric == 'mae'")["value"].nunique() == 2
+    plain, first, second = (drawn[key] for key in [(0, 0), (0.5, 0), (0.5, 1)])
+    assert first.sizes.tolist() == plain.sizes.tolist() and first.totals.equal(plain.totals)
+    assert len({each.counts.tobytes() for each in (plain, first, second)}) == 3
+
+
 def as_frames(beads):
     frames = []
     for start, size in zip(beads.starts, beads.sizes, strict=True):

@@ -16,7 +16,9 @@ def test_substitution_equals_scipy(Graph, kind, columns, dtype, tol):
     x = torch.randn(200, columns, dtype=dtype)
     x[0, 1] = torch.nan
     factorise = Factoriser(system)
-    for shift, factors in {shift: factorise(shift) for shift in (0.5, 3.0)}.items():  # the second leaves the first alone
+    for shift, factors in {
+        shift: factorise(shift) for shift in (0.5, 3.0)
+    }.items():  # the second leaves the first alone
         found, expected = factors(x), spsolve(system.shifted(shift), x.double().numpy())
         assert found.dtype == dtype and found[0, 1].isnan()
         np.testing.assert_allclose(np.delete(found.numpy(), 1, 1), np.delete(expected, 1, 1), atol=tol)

@@ -1,5 +1,6 @@
 """A data set's levels, and the targets of each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -22,12 +23,14 @@ class Level:
         targets: ``(T, columns)`` float64 values, or ``(T,)`` class numbers.
         item: The item of each target, in rising order.
         node: For targets on nodes, the node that answers for each, counted within its graph.
+        redraw: Gives, for the number of an epoch, other coarse forms of the same graphs to train on.
     """
 
     graphs: GraphSet
     targets: Tensor
     item: np.ndarray
     node: np.ndarray | None = None
+    redraw: Callable[[int], GraphSet] | None = None
 
     @classmethod
     def of_graphs(cls, graphs: GraphSet, targets: Tensor) -> Self:

@@ -136,17 +136,21 @@ class Molecules:
         """Move each hydrogen this share of the way to its heavy atom."""
         return replace(self, positions=self.positions + fraction * (self.positions[self.hosts] - self.positions))
 
-    def beads(self, keep: float) -> Self:
-        """Merge nodes by Ward's rule, at their centre of charge, until this share of each molecule's is left."""
-        hosts, positions = np.arange(len(self.counts)), self.positions.copy()
+    def beads(self, keep: float, jitter: float = 0, seed: int = 0) -> Self:
+        """Merge nodes by Ward's rule, at their centre of charge, until this share of each molecule's is left.
+
+        ``jitter`` is the spread of a log-normal factor on each pair's cost, which gives other, nearly as good beads.
+        """
+        hosts, positions, rng = np.arange(len(self.counts)), self.positions.copy(), np.random.default_rng(seed)
         for nodes in self._groups():
             rows, size = np.arange(len(nodes)), nodes.shape[1]
             points, charge, host = positions[nodes], (self.counts[nodes] @ self.elements).astype(float), nodes.copy()
+            noise = rng.lognormal(0, jitter, (len(nodes), size, size))
             for _ in range(size - bead_count(keep, size)):
                 free = np.triu(np.ones((size, size), bool), 1) & (host == nodes)[:, None] & (host == nodes)[..., None]
                 reduced = charge[:, None] * charge[..., None] / (charge[:, None] + charge[..., None])
                 costs = np.where(free, reduced * ((points[:, None] - points[:, :, None]) ** 2).sum(-1), np.inf)
-                i, j = np.divmod(costs.reshape(len(nodes), -1).argmin(-1), size)
+                i, j = np.divmod((noise * costs).reshape(len(nodes), -1).argmin(-1), size)
                 share = charge[rows, j] / (charge[rows, i] + charge[rows, j])
                 points[rows, i] += share[:, None] * (points[rows, j] - points[rows, i])
                 charge[rows, i] += charge[rows, j]

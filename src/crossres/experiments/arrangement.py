@@ -1,6 +1,7 @@
 """Which levels a job has, trains on and is tested on."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -122,18 +123,21 @@ def _is_share(name: str) -> bool:
 def _generated(ladder: Ladder, keep: float, coarsening: Config) -> Level:
     check_choice("coarsening.rule", coarsening["rule"], ["flux", "sum", "beads"])
     check_count("coarsening.seed", seed := coarsening.get("seed", 0), least=0)
-    key = ladder.checksum, keep, coarsening["rule"], seed
+    beads, jitter = coarsening["rule"] == "beads", coarsening.get("jitter", 0)
+    key = ladder.checksum, keep, coarsening["rule"], jitter if beads else seed
     if (level := _GENERATED.get(key)) is None:
-        beads = coarsening["rule"] == "beads"
-        level = _GENERATED[key] = _beads(ladder, keep) if beads else coarse_levels.generated_level(ladder, *key[1:])
+        level = _beads(ladder, keep, jitter) if beads else coarse_levels.generated_level(ladder, *key[1:])
+        _GENERATED[key] = level
     return level
 
 
-def _beads(ladder: Ladder, keep: float) -> Level:
+def _beads(ladder: Ladder, keep: float, jitter: float) -> Level:
+    check_number("coarsening.jitter", jitter, high=10)
     low = ladder.levels.get("low")
     if not (low and isinstance(low.graphs, Molecules)):
         raise ValueError(f"coarsening=beads merges atoms, and {ladder.name} holds no molecules")
-    return replace(low, graphs=low.graphs.beads(keep))
+    redraw = partial(low.graphs.beads, keep, jitter) if jitter else None
+    return replace(low, graphs=low.graphs.beads(keep), redraw=redraw)
 
 
 def _stages(train: list[str], shares: Any) -> list[tuple[tuple[str, ...], float]]:

@@ -73,6 +73,7 @@ class SharpMoments(Network):
     """
 
     family, sparse, max_nodes, needs_positions = "ltf", False, 1000, True
+    node_cost = 20
     readouts = (*Network.readouts, *OF_CHARGES)
 
     def __init__(

@@ -42,6 +42,12 @@ class PreparedLevel:
         self.model, self.level, self.device = model, level, device
         self.graphs = prepare(model, level.graphs, level.graphs_of(items), device)
 
+    def redrawn(self, items: np.ndarray, epoch: int) -> "PreparedLevel":
+        """What this epoch trains on."""
+        if self.level.redraw is None:
+            return self
+        return PreparedLevel(self.model, replace(self.level, graphs=self.level.redraw(epoch)), items, self.device)
+
     def batches(self, items: np.ndarray, training: bool = False) -> Iterator[Batch]:
         """``items`` has a row for each seed; on a single graph, just one."""
         if self.level.single:

@@ -66,6 +66,7 @@ class LadderDataModule(pl.LightningDataModule):
         self.single = prepared(stages[0].levels[0]).level.single
         self.steps_per_epoch = 1 if self.single else math.ceil(train.shape[1] / batch_size)
         self._targets: dict[str, Tensor] = {}
+        self._taught: dict[str, PreparedLevel] = {}  # the levels of the present epoch
         self._lessons: dict[tuple[str, tuple[str, ...], int], list[Lesson]] = {}
 
     def stage(self, epoch: int) -> Stage:
@@ -84,6 +85,7 @@ class LadderDataModule(pl.LightningDataModule):
     def training_steps(self, epoch: int) -> list[Step]:
         for name in set(self.stage(max(epoch - 1, 0)).levels) - set(self.stage(epoch).levels):
             self.prepared(name).graphs.release()
+        self._taught = {name: self.prepared(name).redrawn(self.train_items, epoch) for name in self.stage(epoch).levels}
         parts = [self.train_items]
         if not self.single:
             rows = zip(self.seeds, self.train_items, strict=True)
@@ -109,7 +111,7 @@ class LadderDataModule(pl.LightningDataModule):
         return kept if self.single else fresh
 
     def _level(self, name: str, items: np.ndarray, first: int, weight: float, training: bool) -> Iterator[Lesson]:
-        prepared, targets = self.prepared(name), self._standardised(name)
+        prepared, targets = self._taught[name] if training else self.prepared(name), self._standardised(name)
         counts = prepared.level.counts(items).sum(1, keepdims=True).clip(min=1)
         shares = torch.as_tensor(weight / counts, dtype=torch.float32).to(prepared.device, non_blocking=True)
         parts = 1 if training or self.single else math.ceil(items.shape[1] / VAL_GRAPHS)
@@ -133,9 +135,9 @@ class LadderDataModule(pl.LightningDataModule):
 
     def shrink(self, levels: Sequence[str]) -> bool:
         """Make smaller batches from now on, if that is possible."""
-        shrunk = [self.prepared(name).graphs.shrink() for name in levels]
+        shrunk = [level.graphs.shrink() for level in {*map(self.prepared, levels), *self._taught.values()}]
         return all(shrunk) and not self.single
 
     def teardown(self, stage: str) -> None:
         """Lightning's reference cycles would keep the data alive long after training."""
-        del self.prepared, self._targets, self._lessons
+        del self.prepared, self._taught, self._targets, self._lessons

@@ -30,7 +30,7 @@ class DenseStore:
     def __init__(self, model: Model, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
         self.sizes, self.device = np.zeros_like(graphs.sizes), device
         self.sizes[index] = graphs.sizes[index]
-        self.budget = CPU if device.type == "cpu" else GPU
+        self.budget = replace(CPU, overhead=CPU.overhead // model.node_cost) if device.type == "cpu" else GPU
         sizes = torch.as_tensor(self.sizes, device=device)
         self._sizes, self._num_nodes = sizes, int(self.sizes.sum())
         self._node_starts, self._pair_starts = sizes.cumsum(0) - sizes, (sizes**2).cumsum(0) - sizes**2
