@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from crossres.nn.operators import Operators, spread
+from crossres.nn.operators import Operators, product, spread
 
 
 class FilterConv(nn.Module):
@@ -36,7 +36,7 @@ class FilterConv(nn.Module):
         if isinstance(operators, Tensor) or (isinstance(x, Tensor) and self.in_channels <= self.out_channels):
             out = spread(operators, x) @ self.weight.flatten(0, 1)
         else:  # operators on large graphs cost most, so they get the narrower side; x may be sparse
-            first, *rest = (apply(x @ weight) for apply, weight in zip(operators, self.weight, strict=True))
+            first, *rest = (apply(product(x, weight)) for apply, weight in zip(operators, self.weight, strict=True))
             out = sum(rest, first)
         return out if self.bias is None else out.add_(self.bias)
 
@@ -45,5 +45,5 @@ class NodeLinear(FilterConv):
     """``X W + b``: a layer that ignores the graph."""
 
     def forward(self, x: Tensor, operators: Operators = ()) -> Tensor:
-        out = x @ self.weight[0]
+        out = product(x, self.weight[0])
         return out if self.bias is None else out.add_(self.bias)

@@ -15,6 +15,14 @@ from crossres.nn.sparse import SparseMatrix
 Operator = Callable[[Tensor], Tensor]
 # A dense batch (..., n, K, n) for small graphs; for one large graph, K sparse matrices, dense matrices or solves.
 Operators = Tensor | Sequence[Operator]
+NARROW = 16  # MKL multiplies by fewer columns four times as fast if both sides are transposed
+
+
+def product(left: Any, right: Tensor) -> Tensor:
+    """``left @ right``, where ``left`` may be sparse features."""
+    if isinstance(left, Tensor) and left.ndim == right.ndim == 2 and right.shape[1] < NARROW:
+        return (right.T.contiguous() @ left.T).T.contiguous()
+    return left @ right
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class DenseMatrix:
     matrix: Tensor
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.matrix @ x
+        return product(self.matrix, x)
 
     def to(self, device: torch.device) -> Self:
         return type(self)(self.matrix.to(device))

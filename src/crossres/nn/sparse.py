@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import torch
@@ -71,7 +72,22 @@ class SparseMatrix:
         return _Product.apply(x, self)
 
     def transposed_times(self, x: Tensor) -> Tensor:
-        return self.transposed.times(self.values.index_select(0, self.transposed_order), x)
+        return self.transposed.times(self._transposed_values, x)
+
+    @cached_property
+    def _transposed_values(self) -> Tensor:
+        return self.values.index_select(0, self.transposed_order)
+
+    @cached_property
+    def incidence(self) -> tuple[Self, Self, Self]:
+        """The matrices that give each entry its row's features, and its column's; and that sum each row's entries."""
+        (height, width), rows, columns = self.shape, self.entries.rows, self.entries.columns
+        entries, ones = torch.arange(len(rows), device=rows.device), torch.ones_like(self.values)
+        return (
+            self.from_entries(entries, rows, ones, (len(rows), height)),
+            self.from_entries(entries, columns, ones, (len(rows), width)),
+            self.from_entries(rows, entries, ones, (height, len(rows))),
+        )
 
 
 class _Product(torch.autograd.Function):

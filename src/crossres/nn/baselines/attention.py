@@ -5,7 +5,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch_geometric.utils import softmax
 
 from crossres.nn.baselines.local import LocalNetwork
 from crossres.nn.checks import check_choice, check_count
@@ -52,16 +51,21 @@ def _dense(x: Tensor, source: Tensor, target: Tensor, rate: float, edges: Tensor
 
 
 def _sparse(x: Tensor, source: Tensor, target: Tensor, rate: float, edges: SparseMatrix, own: SparseMatrix) -> Tensor:
-    i, j = edges.entries.rows, edges.entries.columns
-    scores = F.leaky_relu(own(target).index_select(0, i) + source.index_select(0, j), SLOPE)
-    return _attend(scores, x.index_select(0, j), edges, rate)
+    of_target, of_source, _ = edges.incidence
+    scores = F.leaky_relu(of_target(own(target)) + of_source(source), SLOPE)
+    return _attend(scores, of_source(x.mT.flatten(1)), edges, rate).mT
 
 
 def _attend(scores: Tensor, messages: Tensor, edges: SparseMatrix, rate: float = 0) -> Tensor:
-    """Each node's mean of its edges' messages, under the softmax of their scores."""
-    i, nodes = edges.entries.rows, edges.shape[0]
-    weighted = dropout(softmax(scores, i, num_nodes=nodes), rate).unsqueeze(-1) * messages
-    return messages.new_zeros(nodes, *messages.shape[1:]).index_add_(0, i, weighted)
+    """Each node's mean of its edges' messages, under the softmax of their scores. Every node must have an edge.
+
+    From ``(E, heads)`` and ``(E, channels * heads)`` to ``(n, channels, heads)``.
+    """
+    (of_target, _, summed), heads = edges.incidence, scores.shape[1]
+    highest = F.embedding_bag(summed.entries.columns, scores.detach(), summed.entries.starts, mode="max")
+    shares = (scores - of_target(highest)).exp()
+    weighted = dropout(shares, rate).unsqueeze(1) * messages.unflatten(1, (-1, heads))
+    return summed(weighted.flatten(1)).unflatten(1, (-1, heads)) / summed(shares).unsqueeze(1)
 
 
 class GAT(LocalNetwork):
@@ -109,9 +113,11 @@ class GATv2Conv(nn.Module):
             scores = pair_scores(target, source, weights, self.edge, self.attention)
             return ((scores + _mask(weights)).softmax(-1) @ source).add_(self.bias)
         (edges,) = operators
-        messages = source.index_select(0, edges.entries.columns)
-        summed = target.index_select(0, edges.entries.rows).add_(messages).addr_(edges.values, self.edge)
-        return _attend(F.leaky_relu_(summed, SLOPE) @ self.attention, messages, edges) + self.bias
+        of_target, of_source, _ = edges.incidence
+        messages = of_source(source)
+        summed = (of_target(target) + messages).addr_(edges.values, self.edge)
+        scores = F.leaky_relu_(summed, SLOPE) @ self.attention.unsqueeze(-1)
+        return _attend(scores, messages, edges).squeeze(-1) + self.bias
 
 
 class GATv2(Network):

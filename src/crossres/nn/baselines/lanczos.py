@@ -12,6 +12,7 @@ from crossres.nn.checks import check_count
 from crossres.nn.filter_conv import FilterConv, NodeLinear
 from crossres.nn.graphs import Graphs, eigenpairs, renormalised
 from crossres.nn.inputs import NetworkInputs, per
+from crossres.nn.operators import product
 
 POWERS = (1, 2, 3, 5, 7, 10, 20, 30)
 
@@ -36,8 +37,14 @@ class LanczosConv(nn.Module):
     def forward(self, x: Tensor, inputs: SpectralInputs) -> Tensor:
         vectors = inputs.vectors.squeeze(-2)
         gains = self.response(inputs.powers)
-        filtered = gains.unsqueeze(-1) * (vectors.mT @ x).unsqueeze(-2)
-        return self.short(x, inputs.operators) + vectors @ self.long(filtered.flatten(-2))
+        spectrum = vectors.mT @ x
+        if spectrum.ndim == 2:  # one large graph, whose features may be thousands
+            mixed = (
+                gains.T.unsqueeze(-1) * (spectrum @ self.long.weight.view(len(POWERS), spectrum.shape[1], -1))
+            ).sum(0)
+        else:
+            mixed = self.long((gains.unsqueeze(-1) * spectrum.unsqueeze(-2)).flatten(-2))
+        return self.short(x, inputs.operators) + product(vectors, mixed)
 
 
 class LanczosNet(GCN):
