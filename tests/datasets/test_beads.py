@@ -59,8 +59,12 @@ def test_a_mixture_predicts_its_bead_levels_and_no_others(run, small_file, tmp_p
     errors = np.abs(crossres.predict(checkpoint, tmp_path / "beads.extxyz") - level.targets[:, 0].numpy())
     stored = results.query("infer == '0.5' and metric == 'mae'")["value"].item()
     assert errors[Split.draw(60, 0.2, 0.1, 0).test].mean() == pytest.approx(stored, rel=1e-4)
-    with pytest.raises(ValueError, match=r"shown to handle beads at 0\.7 and 0\.5"):
+    with pytest.raises(ValueError, match=r"shown to handle only \d at 0\.7 or \d at 0\.5; .* and 0\.\d+ in"):
         crossres.predict(checkpoint, as_frames(level.graphs.beads(0.2)))
+    (bare, *_) = as_frames(level.graphs.beads(0.5))
+    del bare.arrays["n_H"]
+    with pytest.raises(ValueError, match="no column n_H"):
+        crossres.predict(checkpoint, bare)
     with pytest.raises(ValueError, match="impossible in Angstrom"):
         from_ase(frame for frame in as_frames(level.graphs.beads(0.7)) if not frame.set_positions(frame.positions / 10))
 

@@ -75,7 +75,7 @@ BAD = {
     "empty.ply": ("", "PLY header"),
     "short.off": ("OFF\n8 3 0\n" + rows() + FACES, "10 lines follow"),
     "corner.off": ("OFF\n8 1 0\n" + rows() + "3 0 1", "lacks a corner"),
-    "nan.off": (GOOD["plain.off"].replace("9 9", "nan 9"), "vertex 1, counting from 0, is NaN"),
+    "nan.off": (GOOD["plain.off"].replace("9 9", "nan 9"), "vertex 2, counting from 1, is NaN"),
     "nan.ply": (GOOD["text.ply"].replace("9 9", "nan 9"), "NaN"),
     "range.off": (GOOD["plain.off"].replace("4 6", "4 8"), "not among the file's 8"),
     "range.ply": (GOOD["text.ply"].replace("4 6", "4 8"), "not among the file's 8"),

@@ -74,6 +74,25 @@ def test_the_report_shows_a_test_mesh(checkpoint):
     assert len(list(folder.glob("figures/*mesh*.png"))) == 1
 
 
+def test_triangles_with_vertices_of_their_own_get_the_labels_of_the_whole_mesh(checkpoint, tmp_path):
+    pos, face, _ = fish(600, seed=99)
+    whole = crossres.predict(checkpoint, save(tmp_path / "whole.ply", pos, face))
+    loose = save(tmp_path / "loose.ply", pos[face.ravel()], np.arange(face.size).reshape(3, -1))
+    assert (crossres.predict(checkpoint, loose) == whole[face.ravel()]).mean() > 0.99
+
+
+def test_files_that_may_be_labels_do_not_turn_subfolders_into_classes(tmp_path):
+    for seed, part in enumerate(["train", "train", "test"]):
+        path = save(tmp_path / part / f"{seed}.obj", *fish(30, seed)[:2])
+        for suffix in (".mtl", ".png"):
+            path.with_suffix(suffix).touch()
+    assert read_folder(tmp_path).classes == ["test", "train"]
+    for path in list(tmp_path.rglob("*.obj")):
+        path.with_suffix(".seg").touch()
+    with pytest.raises(ValueError, match=r"2\.seg may label vertices"):
+        read_folder(tmp_path)
+
+
 def test_a_huge_mesh_is_coarsened_and_every_vertex_labelled(checkpoint, tmp_path, monkeypatch):
     given = save(tmp_path / "new.ply", *fish(5000, seed=99)[:2])
     direct = crossres.predict(checkpoint, given)
@@ -129,9 +148,10 @@ def test_labels_keep_their_values_and_order_wherever_they_lie(folder):
         ("1.txt", "3\n" * 29, "1.txt has 29 labels for 30 vertices"),
         ("1.txt", "fin\n" * 30, "1.txt holds text"),
         ("1.txt", "0.5\n" * 30, "1.txt holds fractions"),
-        ("1.obj", "v 0 0 0\nv 0 nan 0\nv 1 0 0\nf 1 2 3", "1.obj: the position of vertex 1"),
+        ("1.obj", "v 0 0 0\nv 0 nan 0\nv 1 0 0\nf 1 2 3", "1.obj: the position of vertex 2"),
         ("1.obj", "v 0 0 0\nv 0 1 0\nv 1 0 0\nf 1 2 4", "1.obj: a face names a vertex"),
         ("1.obj", "v 0 0 0\nv 1 0 0\nv 2 0 0\nf 1 2 3", "1.obj: the mesh has no area"),
+        ("1.obj", "v 0 0 0\nv 0 999 0\nv 999 0 0\nf 1 2 3", "1.obj is .* times as long as the median"),
         ("1.off", "", "1.txt would label 2 meshes"),
         ("3.off", "", "3.off has no labels"),
     ],

@@ -60,16 +60,27 @@ def test_pose_mirror_and_resolution_change_nothing_but_a_stretch_does(readout):
     assert (outputs(replace(fine, positions=1.02 * fine.positions), readout=readout) - expected).abs().max() > 1e-3
 
 
-def test_distant_copies_double_a_sum_keep_a_maximum_and_cancel_opposite_dipoles():
+def test_distant_copies_double_a_sum_and_keep_a_maximum():
     opposite = ETHANOL.copy()
     opposite.positions *= -1
     both = from_ase([ETHANOL, apart(ETHANOL, opposite)]).molecules
-    for readout, factor in [("additive", 2), ("softmax", 1), ("dipole", 0)]:
+    for readout, factor in [("additive", 2), ("softmax", 1)]:
         one, two = outputs(both, readout=readout)
         assert one.abs().min() > 1e-3
         torch.testing.assert_close(two, factor * one, atol=2e-4, rtol=0)
     one, two = outputs(both, readout="extent")
     assert (two.abs() > 100 * one.abs()).all()
+
+
+def test_a_lone_heavy_atom_can_have_a_dipole_and_distant_dipoles_add_as_vectors():
+    water, methane = outputs(from_ase([molecule("H2O"), molecule("CH4")]).molecules, readout="dipole")
+    assert min(water.min(), (water - methane).abs().max()) > 1e-3
+    opposite = ETHANOL.copy()
+    opposite.positions *= -1
+    molecules = from_ase([ETHANOL, apart(ETHANOL, ETHANOL), apart(ETHANOL, opposite)]).molecules
+    one, along, against = outputs(molecules, readout="dipole")
+    torch.testing.assert_close(along, 2 * one, atol=2e-4, rtol=1e-3)
+    assert (against < along - 1e-4).all()
 
 
 @pytest.mark.parametrize("model", ["ltf_sharp", "ltf_sharp_moments", "ltf_sharp_beads"])

@@ -63,4 +63,5 @@ def _describe(path: Path) -> str:
 
     trained = Checkpoint.load(path)
     score = next(score for by_metric in trained.val_scores.values() for score in by_metric.values())
-    return f"  {path}: {len(trained.history.get('val_loss', []))} epochs, validation score {score:.4g}"
+    epochs, data = len(trained.history.get("val_loss", [])), f" on {trained.data}" * bool(trained.data)
+    return f"  {path}: {epochs} epochs{data}, validation score {score:.4g} {trained.unit}".rstrip()

@@ -26,6 +26,8 @@ def bead_record(
     counts: dict[int, np.ndarray], positions: np.ndarray, properties: dict[str, Any], charge: int
 ) -> Record:
     """Rows of one heavy atom at most are ordinary atoms, and are checked as those."""
+    if 1 not in counts:
+        raise ValueError("it has no column n_H; count each bead's hydrogens there, with zeros if there are none")
     table, elements = np.stack(list(counts.values()), 1), np.array(list(counts))
     if not np.isin(table, range(100)).all() or not table.any(1).all():
         raise ValueError("each bead needs at least one atom, and whole counts from 0 to 99")

@@ -27,7 +27,7 @@ def read_mesh(path: Path) -> tuple[Tensor, Tensor]:
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{path}: {error}") from error
     if len(faulty := np.flatnonzero(~np.isfinite(pos).all(axis=1))):
-        raise ValueError(f"{path}: the position of vertex {faulty[0]}, counting from 0, is NaN or infinite")
+        raise ValueError(f"{path}: the position of vertex {faulty[0] + 1}, counting from 1, is NaN or infinite")
     if face.min() < 0 or face.max() >= len(pos):
         raise ValueError(f"{path}: a face names a vertex that is not among the file's {len(pos)}")
     return torch.from_numpy(pos).double(), torch.from_numpy(face.T.copy()).long()
@@ -48,7 +48,8 @@ def read_vertex_labels(path: Path, count: int) -> np.ndarray:
     if not (numbers := {label for label in distinct if _is_numeric(label)}):
         return np.array(labels)
     if faulty := distinct - numbers or {label for label in distinct if not np.isfinite(_number(label))}:
-        raise ValueError(f"{path}: among numbers, the label {min(faulty)[:40]!r} is not one finite number like 1234.5")
+        found = f"the label {min(faulty)[:40]!r} of vertex {labels.index(min(faulty)) + 1}"
+        raise ValueError(f"{path}: among numbers, {found} is not one finite number like 1234.5")
     values = np.array(labels, dtype=np.float64)
     return values.astype(np.int64) if (values % 1 == 0).all() and np.abs(values).max() < 2**53 else values
 

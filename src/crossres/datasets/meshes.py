@@ -1,6 +1,7 @@
 """A folder of meshes, with a label for each vertex or a class for each shape."""
 
 import hashlib
+import mimetypes
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,8 @@ from crossres.datasets.user_ladder import graph_ladder
 from crossres.graph import from_mesh
 from crossres.store import digest
 
-REVISION = 1  # raise it when a file would give another graph
+REVISION = 2  # raise it when a file would give another graph
+OTHER_UNIT = 8  # how many times longer or shorter than the median a mesh may be
 COPY_TOLERANCE = 1e-3  # of a typical mesh's radius
 
 
@@ -40,7 +42,7 @@ def _copy_labels(graphs: list[Data]) -> np.ndarray:
 
 def _labelled_folder(folder: Path, task: str | None, unit: str) -> Ladder:
     if not folder.is_dir():
-        raise ValueError(f"there is no folder {folder}")
+        raise ValueError(f"data.path must be a folder of meshes, but {folder} is none")
     paths = sorted(path for path in folder.rglob("*") if _is_mesh(path.relative_to(folder)) and path.is_file())
     if len(paths) < 3:
         raise ValueError(f"{folder} has {len(paths)} meshes ({', '.join(READERS)}): too few to train and test on")
@@ -53,6 +55,11 @@ def _labelled_folder(folder: Path, task: str | None, unit: str) -> Ladder:
             shared = next(file for file in found if found.count(file) > 1)
             raise ValueError(f"{shared} would label {found.count(shared)} meshes; give each its own name")
         return labelled_vertices(folder.resolve().name, paths, found, task, unit)
+    unread = {other.stem: other for other in sorted(folder.rglob("*")) if _is_unread(other)}
+    if all(path.stem in unread for path in paths):
+        raise ValueError(
+            f"{unread[paths[0].stem]} may label vertices: if so, name such files NAME.txt; if not, move them"
+        )
     classes = np.array([path.relative_to(folder).parts[0] for path in paths])
     if any(path.parent == folder for path in paths) or len(set(classes)) < 2:
         raise ValueError(
@@ -81,9 +88,20 @@ def labelled_vertices(
 
 def mesh_graph(pos: Tensor, face: Tensor) -> Data:
     """A mesh's graph with its ``face``. It is centred, so that float32 keeps its shape."""
-    graph = from_mesh(pos - pos.mean(0), face)
+    graph = from_mesh(pos - pos.mean(0), _welded(pos.numpy(), face.numpy()))
     floats = {name: graph[name].float() for name in ("pos", "edge_weight", "node_weight")}
     return Data(edge_index=graph.edge_index.int(), face=face.int(), **floats)
+
+
+def _welded(pos: np.ndarray, face: np.ndarray) -> np.ndarray:
+    """Faces with their seams closed: of the vertices at one place on open edges, the first stands for all."""
+    ends = np.sort([face.ravel(), np.roll(face, 1, 0).ravel()], axis=0).astype(np.int64)
+    edges, faces = np.unique(ends[0] * len(pos) + ends[1], return_counts=True)
+    rim = np.unique(np.divmod(edges[faces == 1], len(pos)))
+    _, first, place = np.unique(pos[rim], axis=0, return_index=True, return_inverse=True)
+    stand_in = np.arange(len(pos))
+    stand_in[rim] = rim[first[place.ravel()]]
+    return stand_in[face]
 
 
 def read_graph(path: Path) -> Data:
@@ -112,6 +130,12 @@ def _is_mesh(relative: Path) -> bool:
     return relative.suffix.lower() in READERS and not any(part.startswith(".") for part in relative.parts)
 
 
+def _is_unread(path: Path) -> bool:
+    """Whether it is neither a mesh nor one of the materials and pictures that come with meshes."""
+    kind = mimetypes.guess_type(path.name)[0] or ""
+    return path.is_file() and path.suffix.lower() not in (*READERS, ".mtl", ".stl") and not kind.startswith("image/")
+
+
 def _label_file(mesh: Path, folder: Path) -> Path | None:
     name = f"{mesh.stem}.txt"
     places = (mesh.parent / name, mesh.parent / "labels" / name, folder / "labels" / name)
@@ -119,7 +143,12 @@ def _label_file(mesh: Path, folder: Path) -> Path | None:
 
 
 def _graphs(paths: Sequence[Path]) -> list[Data]:
-    return [_cached_graph(path) for path in tqdm(paths, "Reading meshes", leave=False, disable=None)]
+    graphs = [_cached_graph(path) for path in tqdm(paths, "Reading meshes", leave=False, disable=None)]
+    lengths = np.sqrt([graph.node_weight.sum().item() for graph in graphs])
+    ratios = lengths / np.median(lengths)
+    if not 1 / OTHER_UNIT <= ratios[odd := abs(np.log(ratios)).argmax()] <= OTHER_UNIT:
+        raise ValueError(f"{paths[odd]} is {ratios[odd]:.2g} times as long as the median mesh; bring all to one unit")
+    return graphs
 
 
 def _cached_graph(path: Path) -> Data:

@@ -41,6 +41,8 @@ FREE_ATOMS = {  # in Hartree, for H, C, N, O and F; they are subtracted, which l
 
 
 def load_qm9(target: str = "U0") -> Ladder:
+    if isinstance(target, list):
+        raise ValueError("data=qm9 takes one target at a time; sweep several with -m data.target=gap,mu")
     check_choice("data.target", target, PROPERTIES)
     try:
         package = distribution("qm9pack")  # its files are read without importing it

@@ -54,6 +54,8 @@ def load_ladder(data: Config) -> Ladder:
     if kind != "graphs" and (unknown := further_keys(data)):
         known = ", ".join(["name", *KEYS[kind], *SPLIT])
         raise ValueError(f"there is no setting data.{next(iter(unknown))} for {kind} data; choose from {known}")
+    if data.get("path") and not _path(data).exists():
+        raise FileNotFoundError(f"data.path is {_path(data)}, but there is no such file or folder")
     return _load(json.dumps(without(data, SPLIT)), _path(data).stat().st_mtime_ns if data.get("path") else 0)
 
 

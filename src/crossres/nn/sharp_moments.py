@@ -151,4 +151,5 @@ class SharpMoments(Network):
         if self.readout == "extent":
             return self.embedding_scale * self.pool(charges * (1 + inputs.pos.square().sum(-1, keepdim=True)), mass)
         dipoles = centred(inputs.pos, mass).mT @ (mass * charges)  # about this centre, their mean drops out
-        return (dipoles.square().sum(-2) + 1e-8).sqrt()
+        hidden = self.pool(charges, mass)  # so their sum is free to stand for what lies within nodes, as in water
+        return (dipoles.square().sum(-2) + hidden.square() + 1e-8).sqrt()

@@ -15,7 +15,9 @@ def section(results: pd.DataFrame) -> Section:
     section = Section(f"Across levels: {', '.join(results['dataset'].unique())}")
     for name, dataset, tested, rows in by_score("ladder", results):
         title = f"{dataset}: test {quantity(tested)} at each level, mean ± standard deviation over seeds"
-        notes = ["In brackets: the share of nodes that a level keeps. Training time is the mean for one seed."]
+        notes = [
+            "In brackets: the share of the original's nodes that a level keeps. Training time is the mean for one seed."
+        ]
         section.tables.append(Table(name, title, _cells(tested, rows), notes + _chosen(tested) + [NOTE] * swept(rows)))
         section.figures[name] = _figure(dataset, tested)
     for dataset, rows in results.groupby("dataset") if not section.tables else []:  # nothing was tested

@@ -55,7 +55,7 @@ def _picture(
 
     shown = {
         f"Truth\n{len(pos):,} vertices": (pos, truth),
-        f"Training level: {cluster.max() + 1:,} nodes\nits labels, copied up: {score(coarse)}": (centres, coarse),
+        f"Training level: {cluster.max() + 1:,} nodes\ntrue labels, copied up: {score(coarse)}": (centres, coarse),
         f"Prediction\n{score(prediction)}": (pos, prediction),
     }
     figure, axes = panels(3, width=3.4, height=5)

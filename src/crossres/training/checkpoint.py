@@ -76,6 +76,7 @@ class Checkpoint:
         columns: The names of the target's columns.
         code: The ``code_digest`` of a user's module.
         mesh_areas: If it was trained on mesh files, the least, the median and the greatest of their areas.
+        data: The name of its data set, which includes the target.
     """
 
     blueprint: Blueprint
@@ -93,6 +94,7 @@ class Checkpoint:
     columns: list[str] = field(default_factory=list)
     code: str | None = None
     mesh_areas: list[float] = field(default_factory=list)
+    data: str = ""
 
     def save(self, path: Path) -> None:
         buffer = io.BytesIO()  # torch would report a full disk as a RuntimeError without the cause

@@ -155,10 +155,12 @@ def _check_beads(molecules: Molecules, trained: Checkpoint) -> None:
     for share in shares:
         which = which[sizes[which] != bead_count(float(share), heavy[which])]
     if len(which):
-        first, shown = which[0], f"beads at {' and '.join(shares)} of the heavy atoms only" if shares else "no beads"
+        size, atoms = sizes[which[0]], heavy[which[0]]
+        known = " or ".join(f"{bead_count(float(share), atoms)} at {share}" for share in shares)
         raise ValueError(
-            f"molecule {first + 1} has {sizes[first]} beads for {heavy[first]} heavy atoms, but this checkpoint was "
-            f"shown to handle {shown}; train with coarsening=beads and that share in protocol.train"
+            f"molecule {which[0] + 1} has {atoms} heavy atoms in {size} bead{'s' * int(size > 1)}, but the model was "
+            + (f"shown to handle only {known}" if shares else "not shown to handle beads")
+            + f"; train with coarsening=beads and {np.floor(100 * size / atoms) / 100:g} in protocol.train"
         )
 
 

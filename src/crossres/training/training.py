@@ -149,6 +149,7 @@ class Training:
                 self.ladder.columns,
                 self.code,
                 np.quantile(original.graphs.masses[train[row]], [0, 0.5, 1]).tolist() if self.ladder.meshes else [],
+                self.ladder.name,
             )
 
     def _solve(self, predictor: Predictor, train: np.ndarray, val: np.ndarray) -> History:
