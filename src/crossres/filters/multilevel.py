@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 import torch
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from torch import Tensor
 
 from crossres.filters.system import Sparse
+
+NARROW, FEW_NODES = 45, 50_000  # on so few nodes, a band of this many times the entries is cheap to factorise
 
 
 class Multilevel:
@@ -47,12 +49,22 @@ def fills_in(matrix: sp.csr_array) -> bool:
     size = matrix.shape[0]
     if np.diff(matrix.indptr).max() > 20 * np.sqrt(size):
         return True
+    if size <= FEW_NODES and _envelope(matrix) <= NARROW * matrix.nnz:  # far quicker to find out
+        return False
     pattern = _off_diagonal(matrix)
     pattern.data[:] = 1
     for _, coarse, _ in _contractions(pattern, np.zeros(size)):
         if coarse.shape[0] < size / 8 and coarse.nnz > 9 * coarse.shape[0]:
             return True
     return False
+
+
+def _envelope(matrix: sp.csr_array) -> int:
+    """The entries between each row's first and the diagonal, in a banded order. No fill lies outside them."""
+    place = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    first = place.copy()
+    np.minimum.at(first, matrix.tocoo().row, place[matrix.indices])
+    return int((place - first).sum())
 
 
 def _contractions(links: sp.csr_array, excess: np.ndarray) -> Iterator[tuple[sp.csr_array, sp.csr_array, np.ndarray]]:
