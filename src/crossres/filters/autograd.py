@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -82,7 +83,7 @@ class Filtered(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(*inputs: Any) -> Tensor:  # torch inspects the signature in every call, at a cost for each name
+    def forward(*inputs: Any) -> Tensor:
         x, plan = inputs[0], inputs[3]()
         with torch.autocast("cpu", enabled=False) if torch.is_autocast_enabled("cpu") else nullcontext():
             width = 32 * max(1, BLOCK // (32 * len(x)))
@@ -124,3 +125,6 @@ class Filtered(torch.autograd.Function):
     def vmap(info: Any, in_dims: tuple[Any, ...], x: Tensor, *rest: Any) -> tuple[Tensor, int]:
         stacked = x.movedim(in_dims[0], 1)  # a stack of inputs is one input with more columns
         return Filtered.apply(stacked.flatten(1), *rest).reshape(stacked.shape), 1
+
+
+Filtered.forward.__signature__ = signature(Filtered.forward)  # type: ignore[attr-defined]  # torch asks in every call

@@ -76,7 +76,7 @@ class CharacteristicOperator:
         self._weight, self._node_weight = (
             tensor if tensor is not None and tensor.requires_grad else None for tensor in (weight, node_weight)
         )
-        self._versions = self._current_versions()
+        self._tracked = [(own, own.detach().clone()) for own in (self._weight, self._node_weight) if own is not None]
 
     @property
     def num_nodes(self) -> int:
@@ -107,7 +107,7 @@ class CharacteristicOperator:
     @cached_property
     def _transposed(self) -> Self:
         other = copy.copy(self)
-        other._engine, other._versions = self._engine.adjoint, self._versions
+        other._engine = self._engine.adjoint
         return other
 
     def resolvent(self, x: Tensor, shift: float | Tensor = 1.0, power: int = 1) -> Tensor:
@@ -149,14 +149,11 @@ class CharacteristicOperator:
         """The entries of ``K``, in the order of the system, as a function of the constructor's weights."""
         return weight
 
-    def _current_versions(self) -> list[int]:
-        return [tensor._version for tensor in (self._weight, self._node_weight) if tensor is not None]
-
     def _tracked_weights(self) -> tuple[Tensor, Tensor] | None:
         """The entries of ``L`` and the mass, if gradients must reach them."""
-        if self._current_versions() != self._versions:
+        if not all(torch.equal(now, then.to(now.device)) for now, then in self._tracked):
             raise ValueError("the weights have changed since this operator was built; build it again")
-        if not self._versions or not torch.is_grad_enabled():
+        if not self._tracked or not torch.is_grad_enabled():
             return None
         system, weight, node_weight = self._engine.system, self._weight, self._node_weight
         values = torch.from_numpy(system.values) if weight is None else self._values(weight.cpu().double())
@@ -170,10 +167,6 @@ class CharacteristicOperator:
         """Copies and pickles leave the factorisations behind."""
         state = {key: value for key, value in vars(self).items() if key != "_transposed"}
         return state | {"_engine": self._engine.fresh()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._versions = self._current_versions()
 
 
 def is_symmetric(matrix: sp.csr_array, source: Tensor | None) -> bool:
