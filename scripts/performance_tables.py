@@ -1,7 +1,6 @@
 """The tables and figures that the pages take from the benchmarks' committed results. See update_docs.py."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import pandas as pd
 from result_tables import RESULTS, Line
@@ -16,10 +15,8 @@ def short(value: float) -> str:
     return f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}"
 
 
-def ratio(value: float, least: float = 0, most: float = float("inf")) -> str:
-    """Bold if it misses its aim."""
-    text = f"{value:.1f}x" if 1 <= value < 20 else f"{short(value)}x"
-    return text if least <= value <= most else f"**{value:.3g}x**"
+def ratio(value: float) -> str:
+    return f"{value:.1f}x" if 1 <= value < 20 else f"{short(value)}x"
 
 
 def commands() -> Iterator[Line]:
@@ -34,7 +31,7 @@ def training() -> Iterator[Line]:
             "Model": f"`{row.model}`",
             "Stock, ms": short(row.stock_ms),
             "crossres, ms": short(row.crossres_ms),
-            "Gain": ratio(row.stock_ms / row.crossres_ms, 10 if row.model == "gcn" else 5),
+            "Gain": ratio(row.stock_ms / row.crossres_ms),
             "Fixed cost of a job, s": short(row.fixed_s),
             "Peak GB, stock and ours": f"{row.stock_peak_gb:.1f}, {row.peak_gb:.1f}",
         }
@@ -46,45 +43,47 @@ def cliques() -> Iterator[Line]:
             "k": row.k,
             "Stock GCN, ms": short(row.stock_gcn_ms),
             "Our GCN, ms": short(row.gcn_ms),
-            "Gain": ratio(row.stock_gcn_ms / row.gcn_ms, 5),
+            "Gain": ratio(row.stock_gcn_ms / row.gcn_ms),
             "ResolvNet, ms": short(row.resolvnet_ms),
-            "Over our GCN": ratio(row.resolvnet_ms / row.gcn_ms, most=2),
         }
 
 
-def scaling(models: bool) -> Iterator[Line]:
-    for (kind, name), rows in read("scaling").groupby(["kind", "name"]):
-        usual, large = rows.itertuples()
-        if (kind == "model") == models:
-            yield (
-                {"Model": f"`{name}`"} if models else {"Case": name, "Usual size": f"{usual.unit}: {usual.size:,}"}
-            ) | {
-                "Seconds": f"{short(usual.seconds)} → {short(large.seconds)}",
-                "Growth": ratio(large.seconds / usual.seconds, most=12),
-                "Peak GB": f"{usual.peak_gb:.1f} → {large.peak_gb:.1f}",
-            }
+def _growth(rows: pd.DataFrame) -> Line:
+    usual, large = rows.itertuples()
+    return {
+        "Seconds": f"{short(usual.seconds)} → {short(large.seconds)}",
+        "Growth": ratio(large.seconds / usual.seconds),
+        "Peak GB": f"{usual.peak_gb:.1f} → {large.peak_gb:.1f}",
+    }
+
+
+def models(*names: str) -> Iterator[Line]:
+    cases = read("scaling").groupby("name")
+    return ({"Model": f"`{name}`"} | _growth(cases.get_group(name)) for name in names)
+
+
+def scaling() -> Iterator[Line]:
+    for (_, name), rows in read("scaling").query("kind != 'model'").groupby(["kind", "name"]):
+        yield {"Case": name, "Usual size": f"{rows['unit'].iloc[0]}: {rows['size'].iloc[0]:,}"} | _growth(rows)
 
 
 def filters(kind: str) -> Iterator[Line]:
     table = read("filters").query("filter == @kind").sort_values("heavy", kind="stable")
     for (heavy, graph), rows in table.groupby(["heavy", "graph"], sort=False):
-        cells = dict.fromkeys(table["method"].unique(), "") | {row.method: _timing(row) for row in rows.itertuples()}
-        uses = rows[rows["status"].isin(["ok", "extrapolated"])].set_index("method")["repeat_s"]
-        peers, own = uses[~uses.index.str.startswith("crossres")], uses.get("crossres")
-        complete = own and len(uses) == len(rows)  # a peer that was stopped may be the fastest
-        gains = {"Gain": ratio(peers.min() / own, 2) if complete else ""}
-        if kind == "heat":
-            scipy = peers.get("expm_multiply")
-            gains["On SciPy"] = ratio(scipy / own, 100 if heavy > 1 else 1) if own and scipy else ""
-            gains["On SciPy"] = "~" * ("extrapolated" in set(rows["status"])) + gains["On SciPy"]
-        peak = rows.query("method == 'crossres'")["peak_gb"].max()
-        yield {"Graph": graph, "Heavy": heavy, **cells, **gains, "Our peak GB": f"{peak:.1f}"}
-
-
-def _timing(row: tuple) -> str:
-    if row.status == "ok":
-        return f"{short(1e3 * row.setup_s)} + {short(1e3 * row.repeat_s)}"
-    return f"~{float(f'{1e3 * row.repeat_s:.2g}'):,.0f}" if row.status == "extrapolated" else row.status
+        timed = rows[rows["status"].isin(["ok", "extrapolated"])].set_index("method")
+        own, peers = timed.loc["crossres"], timed[~timed.index.str.startswith("crossres")]
+        peer = peers.loc[peers["repeat_s"].idxmin()]
+        known = len(timed) == len(rows)  # a peer that was stopped may be the fastest
+        yield {
+            "Graph": graph,
+            "Heavy": heavy,
+            "Set-up, ms": short(1e3 * own["setup_s"]),
+            "Each use, ms": short(1e3 * own["repeat_s"]),
+            "Peak GB": f"{own['peak_gb']:.1f}",
+            "Fastest peer": peer.name if known else "stopped",
+            "Its use, ms": short(1e3 * peer["repeat_s"]) * known,
+            "Gain": ratio(peer["repeat_s"] / own["repeat_s"]) * known,
+        }
 
 
 def fgsd() -> Iterator[Line]:
@@ -95,7 +94,7 @@ def fgsd() -> Iterator[Line]:
             over = "over " * (row.graphs < row.total_graphs)
             line |= {
                 "karateclub, s": over + short(row.seconds),
-                "Gain": over + ratio(row.seconds / networkx.seconds, 5),
+                "Gain": over + ratio(row.seconds / networkx.seconds),
             }
         own = {"Harmonic": networkx, "Harmonic, from PyG": harmonic, "Biharmonic, from PyG": biharmonic}
         yield line | {name: f"{row.seconds:.3g} s, {row.peak_gb:.1f} GB" for name, row in own.items()}
@@ -172,13 +171,10 @@ def table1_minutes() -> str:
     return short(read("commands").set_index("command")["seconds"]["Table 1, the paper's 12 rows"] / 60)
 
 
-TABLES: dict[str, Callable[[], Iterator[Line]]] = {
+TABLES: dict[str, Callable[..., Iterator[Line]]] = {
     **{table.__name__: table for table in (commands, training, cliques, fgsd, surface_training, surface_inference)},
     **{table.__name__: table for table in (coarsening_error, coarsening_limits, coarsening_time)},
-    "models": partial(scaling, models=True),
-    "scaling": partial(scaling, models=False),
-    "heat": partial(filters, "heat"),
-    "resolvent": partial(filters, "resolvent"),
+    **{table.__name__: table for table in (models, scaling, filters)},
 }
 FIGURES: dict[str, Callable[..., str]] = {
     figure.__name__: figure for figure in (training_gain, table1_minutes, surface_cost)
