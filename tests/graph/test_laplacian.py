@@ -80,8 +80,8 @@ def test_power_zero_and_time_zero_are_the_identity():
 def test_one_factorisation_serves_all_powers_passes_and_epochs(monkeypatch):
     from crossres.filters import factor
 
-    calls, splu = [], factor.splu
-    monkeypatch.setattr(factor, "splu", lambda *args, **options: calls.append(1) or splu(*args, **options))
+    calls, factors = [], factor.SparseFactors
+    monkeypatch.setattr(factor, "SparseFactors", lambda *parts: calls.append(1) or factors(*parts))
     L = Laplacian(mesh(20), node_weight=torch.full((400,), 1e-3))
     for power in (1, 2, 1):
         L.resolvent(features(400).requires_grad_(), power=power).sum().backward()
