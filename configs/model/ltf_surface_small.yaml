@@ -5,3 +5,4 @@ model:
   name: ltf_surface_small
   times: [0.1, 0.5, 3, 30]
   hidden_channels: 64
+  num_layers: 4
