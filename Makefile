@@ -7,12 +7,13 @@ ARGS ?=
 BIN := .venv/bin
 READY := .venv/installed
 PEERS := .venv/peers
+QM9 := .venv/qm9
 RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) hydra.launcher.batch_size=1
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help install test demo benchmark benchmark-surfaces reproduce estimate reproduce-table1 reproduce-table1-extras \
-	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna demo-shapes update-docs
+	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna reproduce-qm9 reproduce-beads demo-shapes update-docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,13 +68,25 @@ reproduce-rna: $(READY) ## RNA surfaces: trained on a twentieth of their vertice
 	$(BIN)/crossres run experiment=rna coarsening=sum seed=0 $(ARGS)
 	$(BIN)/crossres run experiment=rna_staged 'coarsening.keep=[0.02]' $(ARGS)
 
+reproduce-qm9: $(QM9) ## QM9 without hydrogens' positions: U0, its learning curve, the gap, SchNet, and larger molecules
+	$(BIN)/crossres run experiment=qm9 $(ARGS)
+	$(RUN) -m experiment=qm9 data.train_size=1000,10000 data.val_size=500 trainer.batch_size=64 $(ARGS)
+	$(BIN)/crossres run experiment=qm9 data.target=gap trainer.max_epochs=8 $(ARGS)
+	$(BIN)/crossres run experiment=qm9 trainer.max_epochs=16 $(ARGS)
+	$(BIN)/crossres run --config-dir docs/examples experiment=qm9 model=schnet_qm9 protocol=high $(ARGS)
+	$(BIN)/python scripts/measure_sizes.py
+
+reproduce-beads: $(READY) ## QM7 from all atoms down to beads: one checkpoint, specialists, GCN and LTF-Res
+	$(RUN) -m experiment=beads 'protocol.train=[high,low,0.7,0.5],low,0.7,0.5' $(ARGS)
+	$(RUN) -m experiment=beads model=gcn,ltf_res trainer.max_epochs=200 $(ARGS)
+
 reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 	$(RUN) experiment=$* $(ARGS)
 
 estimate:
 	@echo "Expect about 10 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
 
-reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna cliques) ## Every table and figure
+reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna qm9 beads cliques) ## Every table and figure
 
 update-docs: $(READY) ## Copy finished runs from outputs/ to docs/results, and rewrite the pages' tables
 	$(BIN)/python scripts/update_docs.py $(ARGS)
@@ -87,6 +100,10 @@ benchmark-%: $(PEERS) ## One of training, cliques, coarsening, fgsd, filters, sc
 benchmark-surfaces: $(PEERS) ## Against DiffusionNet, about 3 hours: make benchmark-surfaces CLONE=path/to/diffusion-net
 	$(BIN)/python scripts/benchmark_surfaces.py $(CLONE) $(ARGS)
 	$(BIN)/python scripts/update_docs.py --pages-only
+
+$(QM9): $(READY)
+	$(BIN)/pip install --constraint constraints.txt --editable '.[qm9]'
+	touch $@
 
 $(PEERS): $(READY)
 	$(BIN)/pip install --constraint constraints.txt pyamg==5.4.1 pymetis==2025.2.2 pygsp==0.6.1 torch-sla==0.4.0 cholespy==2.2.0 \

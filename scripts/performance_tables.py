@@ -155,6 +155,19 @@ def surface_inference() -> Iterator[Line]:
         yield line
 
 
+def sizes() -> Iterator[Line]:
+    for row in read("sizes").itertuples():
+        yield {
+            "Trained on": row.data,
+            "Model": f"`{row.model}`",
+            "Read-out": f"`{row.readout}`",
+            "Worst pair": f"{row.pair_gap:.5f}" if row.pair_gap < 1 else short(row.pair_gap),
+            "Up to 7 heavy atoms": f"{row.error_7:.3f}",
+            "8": f"{row.error_8:.3f}",
+            "9": f"{row.error_9:.3f}",
+        }
+
+
 def surface_cost(column: str, point: str) -> str:
     """Of our first training, or of that in stages."""
     return short(read("surfaces")[column].iloc[["coarse", "stages"].index(point)])
@@ -174,7 +187,7 @@ def table1_minutes() -> str:
 TABLES: dict[str, Callable[..., Iterator[Line]]] = {
     **{table.__name__: table for table in (commands, training, cliques, fgsd, surface_training, surface_inference)},
     **{table.__name__: table for table in (coarsening_error, coarsening_limits, coarsening_time)},
-    **{table.__name__: table for table in (models, scaling, filters)},
+    **{table.__name__: table for table in (models, scaling, filters, sizes)},
 }
 FIGURES: dict[str, Callable[..., str]] = {
     figure.__name__: figure for figure in (training_gain, table1_minutes, surface_cost)

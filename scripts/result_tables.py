@@ -138,6 +138,41 @@ def surfaces() -> Iterator[Line]:
         yield line | {level: means.get(level, "not run") for level in ("0.2", "0.05", "0.02")}
 
 
+def qm9() -> Iterator[Line]:
+    ours, few = (
+        ("model=ltf_sharp_moments", "dataset=qm9"),
+        "variant=data.val_size=500 data.train_size={} trainer.batch_size=64",
+    )
+    for name, molecules, *own in [
+        ("**LTF-Sharp with moments**", 110_000, *ours, "variant="),
+        ("The same", 10_000, *ours, few.format(10_000)),
+        ("The same", 1000, *ours, few.format(1000)),
+        ("The same, for 16 epochs", 110_000, *ours, "variant=trainer.max_epochs=16"),
+        ("SchNet, for 2 epochs", 110_000, "model=schnet_qm9"),
+        ("LTF-Sharp with moments, for 8 epochs", 110_000, "dataset=qm9:gap"),
+    ]:
+        rows = read("qm9", *own, "metric=mae").set_index("infer")
+        first = rows.iloc[0]
+        yield {
+            "Target": f"{first['dataset'].partition(':')[2] or 'U0'}, {first['unit']}",
+            "Model": name,
+            "Trained on": f"{molecules:,}, {first['train']}",
+            "Minutes": f"{first['seconds'] / 60:.0f}",
+        } | {level.title(): f"{rows['value'][level]:#.3g}".removesuffix(".") for level in ("high", "low")}
+
+
+def beads() -> Iterator[Line]:
+    """A score at a level that the model never saw is in italics."""
+    rows = read("beads", "metric=mae")
+    rows = rows.sort_values(["train", "model"], ascending=False, key=lambda column: column.str.len())
+    for (model, train), own in rows.groupby(["model", "train"], sort=False):
+        errors = own.groupby("infer")["value"].mean()
+        yield {"Model": label(model), "Trained on": train.replace("+", ", ")} | {
+            level: ("{:.2f}" if level in train.split("+") else "*{:.2f}*").format(errors[level])
+            for level in ("high", "low", "0.7", "0.5")
+        }
+
+
 def fgsd_classes() -> Iterator[Line]:
     """The report's two tables, side by side."""
     plain, nested = (reported("fgsd", f"fgsd-{protocol}") for protocol in fgsd.PROTOCOLS)
@@ -220,7 +255,7 @@ def clique_transfer() -> str:
 
 TABLES: dict[str, Callable] = {
     table.__name__: table
-    for table in (reported, headline, convergence, ablation, rival, surfaces, fgsd_classes, fgsd_across)
+    for table in (reported, headline, convergence, ablation, rival, surfaces, qm9, beads, fgsd_classes, fgsd_across)
 }
 FIGURES: dict[str, Callable[..., str]] = {
     figure.__name__: figure

@@ -59,6 +59,8 @@ RUNS = {  # by the name of the committed CSV
     "ladder_cora": Run("ladder-cora", {"ladder_cora.png": "ladder.png"}, timed=True),
     "ladder_proteins": Run("ladder-proteins", {"ladder_proteins.png": "ladder.png"}, timed=True),
     "rna": Run("rna", {"rna.png": "rna-mesh-*.png"}),
+    "qm9": Run("qm9", timed=True),
+    "beads": Run("beads", timed=True),
 }
 
 

@@ -3,6 +3,6 @@
 defaults: [ltf_surface, _self_]
 model:
   name: ltf_surface_small
-  times: [0.1, 0.5, 3, 30]
+  times: [0.1, 1, 20]
   hidden_channels: 64
   num_layers: 4

@@ -39,9 +39,8 @@ class LanczosConv(nn.Module):
         gains = self.response(inputs.powers)
         spectrum = vectors.mT @ x
         if spectrum.ndim == 2:  # one large graph, whose features may be thousands
-            mixed = (
-                gains.T.unsqueeze(-1) * (spectrum @ self.long.weight.view(len(POWERS), spectrum.shape[1], -1))
-            ).sum(0)
+            weights = self.long.weight.view(len(POWERS), spectrum.shape[1], -1)
+            mixed = (gains.T.unsqueeze(-1) * (spectrum @ weights)).sum(0)
         else:
             mixed = self.long((gains.unsqueeze(-1) * spectrum.unsqueeze(-2)).flatten(-2))
         return self.short(x, inputs.operators) + product(vectors, mixed)
