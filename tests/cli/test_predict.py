@@ -69,7 +69,7 @@ def test_refusals_name_their_cause(trained, small_file, tmp_path, capsys):
 def test_a_pattern_that_matches_several_checkpoints_tells_them_apart(trained, small_file, capsys):
     assert main(["predict", str(trained[0]), str(trained[0]), str(small_file)]) == 1
     out, error = capsys.readouterr()
-    assert error.count(f"{trained[0]}: 3 epochs on {small_file.stem}:energy, validation score") == 2 and not out
+    assert error.count(f"{trained[0]}: 3 epochs on small, validation score") == 2 and not out
 
 
 def test_own_model_trains_and_predicts_only_with_its_yaml(run, small_file, tmp_path, capsys):
