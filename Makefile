@@ -84,7 +84,7 @@ reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 	$(RUN) experiment=$* $(ARGS)
 
 estimate:
-	@echo "Expect about 10 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
+	@echo "Expect about 13 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
 
 reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna qm9 beads cliques) ## Every table and figure
 
