@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 # Jobs that run side by side, sharing the cores.
 JOBS ?= 2
 # Further overrides, as in: make reproduce-table1 ARGS='seed=0 model=gcn'
@@ -9,11 +9,13 @@ READY := .venv/installed
 PEERS := .venv/peers
 QM9 := .venv/qm9
 RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) hydra.launcher.batch_size=1
+TUNE := $(RUN) experiment=cliques_tuning 'seed=[0,1]' model.hidden_channels=32
+RIVALS := lanczos,gat,bernnet,pushnet,arma,ufgnet,sage,chebnet,gin
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install test demo benchmark benchmark-surfaces reproduce estimate reproduce-table1 reproduce-table1-extras \
-	reproduce-ablation reproduce-cliques reproduce-ladders reproduce-rna reproduce-qm9 reproduce-beads demo-shapes update-docs
+.PHONY: help install test demo benchmark benchmark-surfaces reproduce estimate reproduce-table1 reproduce-table1-tuning reproduce-table1-extras \
+	reproduce-ablation reproduce-cliques reproduce-cliques-tuning reproduce-ladders reproduce-rna reproduce-qm9 reproduce-beads demo-shapes update-docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%0-9-]+:.*## / { printf "  %-26s%s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +44,9 @@ demo-shapes: $(READY) ## Train coarse and label fine, on generated meshes
 reproduce-table1: $(READY) ## Table 1: QM7, all models and controls, 23 seeds
 	$(RUN) experiment=table1 $(ARGS)
 
+reproduce-table1-tuning: $(READY) ## The search that chose each row's learning rate and epochs
+	$(RUN) experiment=table1_tuning $(ARGS)
+
 reproduce-table1-extras: $(READY) ## Its rows with fewer seeds: the large LTF-Sharp, FGSD, the 2026 models
 	$(RUN) experiment=table1 model=ltf_sharp_large,fgsd,fgsd_sharp,fgsd_sharp_counts 'seed=[0,1,2]' $(ARGS)
 	$(RUN) experiment=table1 model=mpnn_res,mpnn_exp,gin 'seed=[0,1,2,3,4]' $(ARGS)
@@ -51,8 +56,15 @@ reproduce-ablation: $(READY) ## Why LTF-Sharp works, and two other inference pro
 	$(RUN) experiment=ablation model=ltf_sharp,ltf_res,gcn protocol=low,coarsen_first,merge_heavy $(ARGS)
 	$(BIN)/python scripts/plot_spectra.py outputs/ablation/figures/spectra.png
 
-reproduce-cliques: $(READY) ## Figure 12, and the test without retraining
-	$(RUN) experiment=cliques $(ARGS)
+reproduce-cliques-tuning: $(READY) ## The search that chose the cliques' settings
+	$(TUNE) model=gcn,$(RIVALS) model.dropout=0.3,0.5 $(ARGS)
+	$(TUNE) model=resolvnet model.dropout=0.5 trainer.weight_decay=5e-4 model.scale=0.01,0.1 model.shift=0.15,0.25 $(ARGS)
+	$(TUNE) model=resolvnet model.dropout=0.5 trainer.weight_decay=5e-4 model.scale=0.001,0.01 model.shift=0.15 \
+		experiment.k=1,2,3,4,5 $(ARGS)
+
+reproduce-cliques: $(READY) ## Figure 12 (100 runs of ResolvNet and GCN, 20 of the others), and the test without retraining
+	$(RUN) experiment=cliques model=resolvnet,gcn $(ARGS)
+	$(RUN) experiment=cliques model=$(RIVALS) 'seed=[0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19]' $(ARGS)
 	$(RUN) experiment=cliques_transfer $(ARGS)
 
 reproduce-ladders: $(READY) ## Cora-ML and PROTEINS, trained fine and coarse, and tested at every level
@@ -86,7 +98,7 @@ reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd
 estimate:
 	@echo "Expect about 13 hours on 2 cores, 6 of them for the cliques. If stopped, it carries on where it was."
 
-reproduce: estimate $(addprefix reproduce-,table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna qm9 beads cliques) ## Every table and figure
+reproduce: estimate $(addprefix reproduce-,table1-tuning table1 table1-extras ablation deflection sbm torus theory fgsd ladders rna qm9 beads cliques-tuning cliques) ## Every table and figure
 
 update-docs: $(READY) ## Copy finished runs from outputs/ to docs/results, and rewrite the pages' tables
 	$(BIN)/python scripts/update_docs.py $(ARGS)

@@ -25,7 +25,7 @@ RUNTIME = {
     "set_rng_state_all": lambda states: None,
     "default_generators": (torch.default_generator,),
     "graph_pool_handle": object,
-    "make_graphed_callables": lambda function, samples, **options: function,
+    "is_current_stream_capturing": lambda: False,
 }
 
 
@@ -100,4 +100,6 @@ def fake_gpu():
     with pytest.MonkeyPatch.context() as patch, FakeCUDA():
         for name, value in RUNTIME.items():
             patch.setattr(torch.cuda, name, value)
+        patch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)  # which would look for a driver
+        patch.setattr("crossres.training.replay.MAX_GRAPHS", 0)  # nothing can be captured
         yield

@@ -1,35 +1,36 @@
-"""The bookkeeping around CUDA graphs, against a stand-in that reuses its gradient's buffer as they do."""
+"""CUDA graphs: their bookkeeping against a stand-in, and their numbers on a real GPU."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
 import torch
+from pandas.testing import assert_frame_equal
 
 from crossres.training.replay import Replayed
 
 
-def test_each_shape_is_captured_once_and_gradients_add_up(monkeypatch):
-    captured = []
+def test_a_shape_runs_once_is_then_captured_and_later_reads_new_inputs(monkeypatch):
+    """The stand-in records nothing, so a replay only shows what lies in the captured call's inputs."""
+    called, replays = [], []
 
-    def capture(function, samples, **options):
-        captured.append(len(samples[1]["x"]))
-        buffer = torch.zeros(())
-
-        class Graphed(torch.autograd.Function):
-            @staticmethod
-            def forward(ctx, weight, x):
-                ctx.x = x
-                return function({"weight": weight}, {"x": x})
-
-            @staticmethod
-            def backward(ctx, grad):
-                return buffer.copy_(grad @ ctx.x).detach(), None
-
-        return lambda state, inputs: Graphed.apply(state["weight"], inputs["x"])
+    def function(inputs):
+        called.append(len(inputs["x"]))
+        return inputs["x"]
 
     monkeypatch.setattr(torch.cuda, "graph_pool_handle", object)
-    monkeypatch.setattr(torch.cuda, "make_graphed_callables", capture)
-    monkeypatch.setattr("crossres.training.replay.MAX_GRAPHS", 2)
-    replayed, weight = Replayed(), torch.ones((), requires_grad=True)
-    chunks = [torch.rand(size) for size in (3, 3, 4, 5, 3)]
-    for x in chunks:
-        replayed(lambda state, inputs: state["weight"] * inputs["x"], {"weight": weight}, {"x": x}).sum().backward()
-    assert captured == [3, 4]
-    torch.testing.assert_close(weight.grad, torch.cat(chunks).sum())
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: SimpleNamespace(replay=lambda: replays.append(1)))
+    monkeypatch.setattr(torch.cuda, "graph", lambda *_: nullcontext())
+    monkeypatch.setattr("crossres.training.replay.MAX_GRAPHS", 1)
+    replayed = Replayed()
+    for x in map(torch.rand, (3, 3, 4, 3, 4, 4, 3)):
+        assert replayed("same", function, {"x": x}).equal(x)
+    assert called == [3, 3, 4, 4, 4] and len(replays) == 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("seed", ["0", "[0,1]"])
+@pytest.mark.parametrize("model", ["gcn", "sag_m", "lanczos", "ltf_sharp", "ltf_sharp_moments"])
+def test_replayed_steps_give_the_same_scores(model, seed, run, undrawn):
+    job = f"model={model}", f"seed={seed}", "protocol=high", "trainer.accelerator=gpu", "trainer.lr=0.002"
+    assert_frame_equal(run(*job, out="replayed"), run(*job, "trainer.cuda_graphs=false"), rtol=1e-2)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +15,6 @@ from crossres.filters import Filter
 from crossres.graph import Laplacian
 from crossres.nn.filter_conv import FilterConv
 
-Module = TypeVar("Module", bound=nn.Module)
 Activation = Callable[[Tensor], Tensor]
 Activations = Activation | Sequence[Activation]
 Convolutions = Iterable[nn.Module | tuple[FilterConv, Sequence[Filter]]]
@@ -66,7 +64,7 @@ def read_layers(convolutions: Convolutions, activation: Activations) -> list[Lay
     return layers
 
 
-def _frozen(module: Module) -> Module:
+def _frozen[Module: nn.Module](module: Module) -> Module:
     return deepcopy(module).cpu().double().requires_grad_(False)
 
 

@@ -4,10 +4,13 @@ import argparse
 import atexit
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from crossres import __version__
+
+warnings.filterwarnings("ignore", "`torch.jit.script`", FutureWarning)  # PyG's, on import; here, so in workers too
 
 COMMANDS = {
     "run": "run an experiment; takes Hydra's overrides and flags",
@@ -18,11 +21,16 @@ COMMANDS = {
 }
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which would list all that it has not freed
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if argv is None:  # torch and PyG make a million lasting objects, which the collector would walk again and again
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
     parser = argparse.ArgumentParser(prog="crossres", description="Graph networks that work across resolutions.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)

@@ -4,7 +4,10 @@ import argparse
 import os
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import hydra
 from omegaconf import DictConfig
@@ -93,6 +96,22 @@ def _unfinished(config: Config, job: Job) -> bool:
     return bool(store.pending(job) or tracking.unlogged(store, job, Destination.of(config["logger"])))
 
 
+@contextmanager
+def _help_as_text() -> Iterator[None]:
+    """Hydra 1.3 gives argparse an object as one flag's help, which Python 3.14 refuses."""
+    parsers: Any = argparse.ArgumentParser
+    add_argument = parsers.add_argument
+
+    def with_text(*names: Any, help: object = None, **options: Any) -> argparse.Action:
+        return add_argument(*names, help=None if help is None else str(help), **options)
+
+    parsers.add_argument = with_text
+    try:
+        yield
+    finally:
+        parsers.add_argument = add_argument
+
+
 def _launch(worker: Worker, arguments: list[str]) -> int:
     @hydra.main(config_path="pkg://crossres.configs", config_name="config", version_base="1.3")
     def task(config: DictConfig) -> float | None:
@@ -100,7 +119,8 @@ def _launch(worker: Worker, arguments: list[str]) -> int:
 
     original, sys.argv = sys.argv, ["crossres run", *arguments]  # the only place where Hydra looks
     try:
-        task()
+        with _help_as_text():
+            task()
     except SystemExit as stop:
         return int(bool(stop.code))
     finally:

@@ -6,13 +6,10 @@ import tempfile
 from collections.abc import Callable, Sequence
 from http.client import HTTPException
 from pathlib import Path
-from typing import TypeVar
 from urllib.request import urlopen
 
 from filelock import FileLock
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 
 def data_dir() -> Path:
@@ -20,7 +17,7 @@ def data_dir() -> Path:
     return Path(os.environ.get("CROSSRES_DATA") or "data").expanduser().absolute()
 
 
-def fetch(filename: str, urls: Sequence[str], read: Callable[[Path], T], timeout: float = 30.0) -> T:
+def fetch[T](filename: str, urls: Sequence[str], read: Callable[[Path], T], timeout: float = 30.0) -> T:
     """``read(path)`` for a file in :func:`data_dir`, which is downloaded first if it is absent or damaged.
 
     Nothing is written while the file is sound, so the folder may be read-only. A download takes the file's
@@ -54,7 +51,7 @@ def fetch(filename: str, urls: Sequence[str], read: Callable[[Path], T], timeout
         ) from None
 
 
-def _read_existing(path: Path, read: Callable[[Path], T]) -> T:
+def _read_existing[T](path: Path, read: Callable[[Path], T]) -> T:
     if not path.exists():
         raise ValueError("is missing")
     try:
@@ -63,7 +60,7 @@ def _read_existing(path: Path, read: Callable[[Path], T]) -> T:
         raise ValueError(f"is damaged ({error})") from error
 
 
-def _replace(path: Path, urls: Sequence[str], read: Callable[[Path], T], timeout: float) -> T:
+def _replace[T](path: Path, urls: Sequence[str], read: Callable[[Path], T], timeout: float) -> T:
     failures = []
     # A folder beside the target: the rename stays atomic, and `read` sees the file under its real name.
     with tempfile.TemporaryDirectory(prefix=".download-", dir=path.parent) as folder:

@@ -4,13 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from crossres.datasets.bare_edges import is_bare, read_bare
 from crossres.datasets.csv_columns import Columns, read_columns, read_lines
 
 Edges = dict[tuple[str, str], float]
-Value = TypeVar("Value")
 
 SOURCE = ("source", "src", "from", "u", "node1")
 TARGET = ("target", "dst", "to", "v", "node2")
@@ -71,7 +69,7 @@ def read_clusters(path: str | Path) -> dict[str, str]:
     return _by_node(columns, columns.text["cluster"])
 
 
-def _by_node(columns: Columns, values: Sequence[Value]) -> dict[str, Value]:
+def _by_node[Value](columns: Columns, values: Sequence[Value]) -> dict[str, Value]:
     result: dict[str, Value] = {}
     for row, (node, value) in enumerate(zip(columns.text["node"], values, strict=True)):
         if result.setdefault(node, value) != value:

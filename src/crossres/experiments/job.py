@@ -22,6 +22,7 @@ Config = dict[str, Any]
 MODULES = {
     "demo": "protocol",
     "table1": "protocol",
+    "table1_tuning": "protocol",
     "ladder": "protocol",
     "qm9": "protocol",
     "beads": "protocol",

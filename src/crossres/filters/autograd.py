@@ -4,19 +4,18 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from crossres.filters.system import System
 
-T = TypeVar("T")
 BLOCK = 2**20  # entries that are filtered at once, in multiples of 32 columns: the work then stays in the cache
 FEATURES_ONLY = "create_graph and torch.func cover features, not weights, shift or time"
 
 
-def untransformed(job: Callable[..., T], *tensors: Tensor) -> T:
+def untransformed[T](job: Callable[..., T], *tensors: Tensor) -> T:
     """``job(*tensors)`` on plain tensors. Under ``torch.func`` they are wrapped, so neither read by SciPy nor kept."""
     results, tracking = [], torch.is_grad_enabled()
 

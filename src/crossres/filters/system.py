@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +13,6 @@ import torch
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 
-T = TypeVar("T")
 EPS = {dtype: torch.finfo(dtype).eps for dtype in (torch.float32, torch.float64)}
 FAR_APART = 2048  # beyond this mean distance between an entry and the diagonal, products miss the cache
 RENUMBERED = 0.25  # the share of it that a better order leaves at most; expanders have none
@@ -29,7 +28,7 @@ class Memo(dict[Any, Any]):
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
 
-    def fetch(self, key: Any, build: Callable[[], T]) -> T:
+    def fetch[T](self, key: Any, build: Callable[[], T]) -> T:
         value = self[key] = self.pop(key) if key in self else build()
         if len(self) > self.capacity:
             del self[next(iter(self))]

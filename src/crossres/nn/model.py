@@ -1,7 +1,7 @@
 """What the pipeline asks of a model."""
 
 import math
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +12,9 @@ from crossres.nn.inputs import Inputs
 from crossres.nn.pyg_graphs import grouped, separate
 
 DENSE_ONLY = 3000  # the most nodes for a model that visits all their pairs
-Prepared = TypeVar("Prepared", bound=Inputs)
 
 
-class Model(nn.Module, Generic[Prepared]):
+class Model[Prepared: Inputs](nn.Module):
     """``model(model.prepare(graphs))`` predicts. ``prepare`` learns nothing, so it runs once per graph.
 
     ``model(data)`` does both for a PyG ``Data`` or ``Batch``, and gives a row for each graph or node.

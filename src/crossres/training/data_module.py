@@ -11,6 +11,7 @@ from torch import Tensor
 
 from crossres.training.batches import Batch, PreparedLevel
 from crossres.training.predictor import Predictor
+from crossres.training.replay import Tensors
 from crossres.training.settings import Stage
 
 VAL_GRAPHS = 1024  # that are sorted and padded together
@@ -23,6 +24,15 @@ class Lesson:
     batch: Batch
     targets: Tensor
     shares: Tensor
+
+    def tensors(self) -> Tensors:
+        """All that a dense batch of whole graphs trains on."""
+        return self.batch.inputs.tensors() | {"targets": self.targets, "shares": self.shares}
+
+    def on(self, tensors: Tensors) -> "Lesson":
+        """The same lesson with other such tensors."""
+        inputs = replace(self.batch.inputs, **{name: tensors[name] for name in self.batch.inputs.kinds()})
+        return Lesson(replace(self.batch, inputs=inputs), tensors["targets"], tensors["shares"])
 
 
 Step = Callable[[slice], Iterator[Lesson]]  # for some seeds, all that one step of the optimiser averages over

@@ -1,5 +1,6 @@
 """Optimisers for the parameters of several seeds. No seed affects another."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -44,16 +45,21 @@ class Muon(torch.optim.Optimizer):
         if closure is not None:
             closure()
         for group in self.param_groups:
+            alike = defaultdict(list)  # matrices of one shape share their many small products
             for parameter in (p for p in group["params"] if p.grad is not None):
                 state = self.state[parameter]
                 if not state:
                     state["average"] = torch.zeros_like(parameter)
                 average = state["average"].lerp_(parameter.grad, 1 - group["momentum"])
                 ahead = parameter.grad.lerp(average, group["momentum"])
-                update = _orthogonalise((ahead if group["stacked"] else ahead[None]).flatten(1, -2))
-                size = 0.2 * max(update.shape[1:]) ** 0.5  # the size of an AdamW step
-                parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                parameter.sub_(update.reshape(parameter.shape), alpha=group["lr"] * size)
+                ahead = (ahead if group["stacked"] else ahead[None]).flatten(1, -2)
+                alike[ahead.shape].append((parameter, ahead))
+            decay = 1 - group["lr"] * group["weight_decay"]
+            for shape, pairs in alike.items():
+                size = 0.2 * max(shape[1:]) ** 0.5  # the size of an AdamW step
+                updates = _orthogonalise(torch.cat([ahead for _, ahead in pairs])) * (group["lr"] * size)
+                for (parameter, _), update in zip(pairs, updates.split(shape[0]), strict=True):
+                    parameter.mul_(decay).sub_(update.reshape(parameter.shape))
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:

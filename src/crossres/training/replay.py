@@ -1,6 +1,6 @@
 """CUDA graphs, which launch the many small kernels of a step as one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -11,23 +11,28 @@ MAX_GRAPHS = 32  # further shapes run as usual
 
 
 class Replayed:
-    """Calls ``function(state, inputs)``, which with its backward pass is captured once for each shape of the inputs.
+    """Calls ``function(inputs)``: as usual the first time, and from then on as a graph for those shapes.
 
-    The function, and the leaf tensors in ``state``, stay the same. Each backward pass must end before the next
-    call, since the graphs share their memory.
+    One ``name`` stands for one function. It may change other tensors in place, such as gradients and weights, as long
+    as the first call has created them. Its result lasts until the next call, since the graphs share their memory.
     """
 
     def __init__(self) -> None:
         self.pool = torch.cuda.graph_pool_handle()
-        self.graphs: dict[tuple[torch.Size, ...], Callable[..., Tensor]] = {}
+        self.seen: set[Hashable] = set()
+        self.graphs: dict[Hashable, tuple[torch.cuda.CUDAGraph, Tensors, Any]] = {}
 
-    def __call__(self, function: Callable[[Tensors, Tensors], Tensor], state: Tensors, inputs: Tensors) -> Tensor:
-        shapes = tuple(value.shape for value in inputs.values())
-        if shapes not in self.graphs and len(self.graphs) < MAX_GRAPHS:
-            samples = {name: value.detach().requires_grad_(value.requires_grad) for name, value in state.items()}
-            capture: Any = torch.cuda.make_graphed_callables  # its types omit dictionaries, which it takes
-            self.graphs[shapes] = capture(function, (samples, inputs), allow_unused_input=True, pool=self.pool)
-        for value in state.values():
-            if value.requires_grad and value.grad is None:  # else it would adopt a buffer that replays overwrite
-                value.grad = torch.zeros_like(value)
-        return self.graphs.get(shapes, function)(state, inputs)
+    def __call__[Result](self, name: Hashable, function: Callable[[Tensors], Result], inputs: Tensors) -> Result:
+        key = name, *(value.shape for value in inputs.values())
+        if key not in self.graphs:
+            if key not in self.seen or len(self.graphs) == MAX_GRAPHS:
+                self.seen.add(key)
+                return function(inputs)
+            graph, slots = torch.cuda.CUDAGraph(), {field: value.clone() for field, value in inputs.items()}
+            with torch.cuda.graph(graph, self.pool):
+                self.graphs[key] = graph, slots, function(slots)
+        graph, slots, result = self.graphs[key]
+        for field, value in inputs.items():
+            slots[field].copy_(value)
+        graph.replay()
+        return result

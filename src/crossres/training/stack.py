@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
 
 from crossres.nn.inputs import Inputs
 from crossres.nn.model import Model
-from crossres.training.replay import Replayed, Tensors
+from crossres.training.replay import Tensors
 
 
 class Stack(nn.Module):
     """If they run ``together``, under ``vmap``, each network's weights are a view of the stacked ones."""
 
-    def __init__(self, networks: Sequence[Model], together: bool, cuda_graphs: bool = False) -> None:
+    def __init__(self, networks: Sequence[Model], together: bool) -> None:
         super().__init__()
         self.networks, self.together = nn.ModuleList(networks), together
-        self.replayed = Replayed() if together and cuda_graphs else None
         parameters, buffers = stack_module_state(list(networks)) if together else ({}, {})
         self.names = [*parameters, *buffers]
         values = [*parameters.values(), *buffers.values()]
@@ -48,7 +46,4 @@ class Stack(nn.Module):
         def call(state: Tensors, tensors: Tensors) -> Tensor:
             return functional_call(self.networks[0], state, (replace(inputs, **tensors),))
 
-        state = dict(zip(self.names, self.values, strict=True))
-        if self.replayed and torch.is_grad_enabled():
-            return self.replayed(call, state, inputs.tensors())
-        return call(state, inputs.tensors())
+        return call(dict(zip(self.names, self.values, strict=True)), inputs.tensors())

@@ -108,6 +108,13 @@ class Training:
         level = self.ladder.levels[self._trained[0]]
         return self._model.stackable and not level.single and any(held_densely(self._model, level.graphs))
 
+    @cached_property
+    def _replays(self) -> bool:
+        """Whether steps run as CUDA graphs. They must be the same work, on dense batches of a few shapes."""
+        wanted = self.settings.cuda_graphs and self.device.type == "cuda" and self._together
+        dense = (held_densely(self._model, self.ladder.levels[name].graphs).all() for name in self._trained)
+        return wanted and not self.ladder.per_node and all(dense)
+
     def _stacks(self, missing: list[int], claimed: Sequence[int], folder: Path) -> Iterator[list[int]]:
         """Interrupted stacks carry on as they were, so that even the rounding repeats; other seeds form new ones."""
         for note in filter(None, map(read_record, sorted(folder.glob("stack-*.json")))):
@@ -204,10 +211,9 @@ class Training:
             if isinstance(predictor.network, Network) and not self.ladder.per_node:
                 batches: Any = first.batches(items[None, :256])
                 predictor.network.calibrate(batch.inputs.mass for batch in batches)
-        replay = self.settings.cuda_graphs and self.device.type == "cuda"
-        stack = Stack([predictor.network for predictor in predictors], self._together and len(seeds) > 1, replay)
+        stack = Stack([predictor.network for predictor in predictors], self._together and len(seeds) > 1)
         data = LadderDataModule(self.prepared, self.stages, predictors, seeds, train, val, self.settings.batch_size)
-        return Task(stack, data, self.settings)
+        return Task(stack, data, self.settings, self._replays)
 
     def _probes(self, val: np.ndarray) -> np.ndarray:
         level = self.ladder.original
