@@ -1,6 +1,7 @@
 """Real offline runs, read back with W&B's own reader; and a stand-in for the server. Nothing is sent."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -37,6 +38,8 @@ def no_settings(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     with client():  # the first import must find error reporting switched off
         pass
+    log = logging.getLogger("wandb")  # a run that is made to fail would keep its log file's handler for later tests
+    monkeypatch.setattr(log, "handlers", list(log.handlers))
 
 
 @pytest.fixture

@@ -100,6 +100,6 @@ def fake_gpu():
     with pytest.MonkeyPatch.context() as patch, FakeCUDA():
         for name, value in RUNTIME.items():
             patch.setattr(torch.cuda, name, value)
-        patch.setattr(torch.accelerator, "current_accelerator", lambda **_: None)  # which would look for a driver
+        patch.setattr(torch.accelerator, "current_accelerator", lambda *_, **__: None)  # which would look for a driver
         patch.setattr("crossres.training.replay.MAX_GRAPHS", 0)  # nothing can be captured
         yield

@@ -197,6 +197,6 @@ class System:
         return Sparse(self.assemble(np.ones_like(self.values))), position
 
 
-def _leading_bits(values: np.ndarray, largest: np.ndarray) -> np.ndarray:
+def _leading_bits(values: np.ndarray, largest: np.ndarray | float) -> np.ndarray:
     unit = np.ldexp(1.0, np.maximum(np.frexp(largest)[1] - 25, -1000))
     return np.round(values / unit) * unit
