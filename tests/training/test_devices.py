@@ -80,6 +80,12 @@ def test_a_finished_training_frees_its_data_at_once(task_on, tmp_path):
         gc.enable()
 
 
+def test_a_resumed_training_counts_the_time_before(task_on, tmp_path):
+    saving = "model=gcn", "trainer.save_seconds=1e-9"
+    assert fit(task_on("cpu", *saving), [], None, "gcn", tmp_path / "resume") == 0
+    assert fit(task_on("cpu", *saving), [], None, "gcn", tmp_path / "resume") > 0
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("model", ["ltf_res", "ltf_exp", "ltf_sharp"])
 def test_bfloat16_does_not_harm_transfer(quick, model, device):

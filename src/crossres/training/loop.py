@@ -24,6 +24,13 @@ class _Progress(pl.Callback):
 
     def __init__(self, bar: tqdm, path: Path, seconds: float) -> None:
         self.bar, self.path, self.seconds, self.saved = bar, path, seconds, time.monotonic()
+        self.started, self.earlier = self.saved, 0.0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"earlier": self.earlier + time.monotonic() - self.started}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.earlier = state_dict["earlier"]
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self.bar.initial = self.bar.n = self.bar.last_print_n = trainer.current_epoch * trainer.num_training_batches
@@ -39,8 +46,8 @@ class _Progress(pl.Callback):
             self.saved = time.monotonic()
 
 
-def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, label: str, progress: Path) -> None:
-    """Train, from where the file ``progress`` left off if it is sound."""
+def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, label: str, progress: Path) -> float:
+    """Train, from where the file ``progress`` left off if it is sound. Gives the seconds that were spent before."""
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
     bar = tqdm(
@@ -54,6 +61,7 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
         + ("at most " * bool(task.settings.patience))
         + "{remaining} left",
     )
+    saving = _Progress(bar, progress, task.settings.save_seconds)
     with bar, warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = pl.Trainer(
@@ -67,7 +75,7 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
             enable_checkpointing=False,
             enable_progress_bar=False,
             enable_model_summary=False,
-            callbacks=[*callbacks, _Progress(bar, progress, task.settings.save_seconds)],
+            callbacks=[*callbacks, saving],
             plugins=[LightningEnvironment()],  # one process, also inside a Slurm job
         )
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -79,3 +87,4 @@ def fit(task: Task, callbacks: Sequence[pl.Callback], logger: Logger | None, lab
             for number, handler in handlers.items():
                 if handler is not None and signal.getsignal(number) is not handler:
                     signal.signal(number, handler)
+    return saving.earlier

@@ -132,7 +132,8 @@ class Training:
         if isinstance(self._model, ClosedForm):
             histories = [self._solve(*own) for own in zip(predictors, train, val, strict=True)]
         else:
-            histories = self._descend(predictors, seeds, train, val, progress, watch)
+            histories, earlier = self._descend(predictors, seeds, train, val, progress, watch)
+            started -= earlier
         seconds = (time.perf_counter() - started) / len(seeds)
         tuning = [self.split.tuning(seed) for seed in seeds]
         val_scores = {name: self.scores(predictors, name, tuning) for name in self.stages[-1].levels}
@@ -181,7 +182,8 @@ class Training:
         val: np.ndarray,
         progress: Path,
         watch: Watch,
-    ) -> list[History]:
+    ) -> tuple[list[History], float]:
+        """Each seed's history, and the seconds spent before an interruption."""
         from crossres.training.callbacks import BestEpoch, Curves  # Lightning takes seconds to import
         from crossres.training.loop import fit
 
@@ -191,12 +193,12 @@ class Training:
             self.prepared(name, probes)
         curves = Curves(task, self.ladder.metric, list(self.ladder.levels), probes, self._interval(train[0], probes[0]))
         label = f"{self.blueprint.model['name']} on {self.label}, {len(seeds)} seed{'s' * (len(seeds) > 1)}"
-        fit(task, [curves, BestEpoch(task)], logger, label, progress)
+        earlier = fit(task, [curves, BestEpoch(task)], logger, label, progress)
         for name in set(self._prepared) - set(self._trained) if not self.ladder.original.single else []:
             del self._prepared[name]
         for predictor in predictors:
             predictor.to(self.device)  # Lightning leaves its module on the CPU
-        return [curves.history(row) for row in range(len(seeds))]
+        return [curves.history(row) for row in range(len(seeds))], earlier
 
     def task(self, predictors: list[Predictor], seeds: list[int], train: np.ndarray, val: np.ndarray) -> "Task":
         """The Lightning module, with each predictor scaled to its training items."""
