@@ -10,6 +10,7 @@ PEERS := .venv/peers
 QM9 := .venv/qm9
 RUN := $(BIN)/crossres run hydra/launcher=joblib hydra.launcher.n_jobs=$(JOBS) hydra.launcher.batch_size=1
 TUNE := $(RUN) experiment=cliques_tuning 'seed=[0,1]' model.hidden_channels=32
+LANCZOS := $(RUN) experiment=table1_tuning model=lanczos protocol=high protocol.infer=high trainer.lr=0.01 output_dir=outputs/lanczos
 RIVALS := lanczos,gat,bernnet,pushnet,arma,ufgnet,sage,chebnet,gin
 
 .DEFAULT_GOAL := help
@@ -44,11 +45,15 @@ demo-shapes: $(READY) ## Train coarse and label fine, on generated meshes
 reproduce-table1: $(READY) ## Table 1: QM7, all models and controls, 23 seeds
 	$(RUN) experiment=table1 $(ARGS)
 
-reproduce-table1-tuning: $(READY) ## The search that chose each row's learning rate and epochs
+reproduce-table1-tuning: $(READY) ## A search over each row's learning rate and epochs, and what holds Lanczos back
 	$(RUN) experiment=table1_tuning $(ARGS)
+	$(LANCZOS) trainer.max_epochs=256 $(ARGS)
+	$(LANCZOS) trainer.max_epochs=64 trainer.optimizer=muon $(ARGS)
+	$(LANCZOS) trainer.max_epochs=64 model.readout=sum $(ARGS)
 
 reproduce-table1-extras: $(READY) ## Its rows with fewer seeds: the large LTF-Sharp, FGSD, the 2026 models
-	$(RUN) experiment=table1 model=ltf_sharp_large,fgsd,fgsd_sharp,fgsd_sharp_counts 'seed=[0,1,2]' $(ARGS)
+	$(RUN) experiment=table1 model=ltf_sharp_large 'seed=[0,1,2]' $(ARGS)
+	$(RUN) experiment=table1 model=fgsd,fgsd_sharp,fgsd_sharp_counts 'seed=[0,1,2]' $(ARGS)
 	$(RUN) experiment=table1 model=mpnn_res,mpnn_exp,gin 'seed=[0,1,2,3,4]' $(ARGS)
 
 reproduce-ablation: $(READY) ## Why LTF-Sharp works, and two other inference protocols
@@ -82,7 +87,7 @@ reproduce-rna: $(READY) ## RNA surfaces: trained on a twentieth of their vertice
 
 reproduce-qm9: $(QM9) ## QM9 without hydrogens' positions: U0, its learning curve, the gap, SchNet, and larger molecules
 	$(BIN)/crossres run experiment=qm9 $(ARGS)
-	$(RUN) -m experiment=qm9 data.train_size=1000,10000 data.val_size=500 trainer.batch_size=64 $(ARGS)
+	$(RUN) -m experiment=qm9 data.train_size=1000,10000 data.val_size=500 trainer.batch_size=64 trainer.max_epochs=60 $(ARGS)
 	$(BIN)/crossres run experiment=qm9 data.target=gap trainer.max_epochs=8 $(ARGS)
 	$(BIN)/crossres run experiment=qm9 trainer.max_epochs=16 $(ARGS)
 	$(BIN)/crossres run --config-dir docs/examples experiment=qm9 model=schnet_qm9 protocol=high $(ARGS)

@@ -82,17 +82,17 @@ def stock(model: str, epochs: int) -> Row:
     return {"epoch": clock(stock_trainer(epochs).fit, Stock(model), *loaders) / epochs}
 
 
-def ours(model: str, epochs: int) -> Row:
+def ours(model: str, epochs: int, *settings: str) -> Row:
     def seconds(*overrides: str) -> float:
         with TemporaryDirectory() as folder:
             job = ["experiment=table1", f"model={model}", "protocol=high", "logger=none", f"output_dir={folder}"]
-            return command("run", *job, *overrides)["seconds"]
+            return command("run", *job, *settings, *overrides)["seconds"]
 
     seconds("trainer.max_epochs=1", "seed=[0,1]")  # a warm-up
     return {"short": seconds("trainer.max_epochs=1"), "long": seconds(f"trainer.max_epochs={1 + epochs}")}
 
 
-def rows(models: list[str], epochs: int) -> Iterator[Row]:
+def rows(models: list[str], epochs: int, gpu: bool) -> Iterator[Row]:
     for model in models:
         rounds = [(apart(stock, model, epochs), apart(ours, model, epochs)) for _ in range(ROUNDS)]
         theirs, own = (pd.DataFrame(side).min() for side in zip(*rounds, strict=True))
@@ -102,16 +102,21 @@ def rows(models: list[str], epochs: int) -> Iterator[Row]:
             "crossres_ms": 1e3 * epoch / SEEDS,
             "fixed_s": own["short"] - epoch,
         }
+        if gpu:
+            replayed = apart(ours, model, epochs, "trainer.cuda_graphs=true")
+            timings["cuda_graphs_ms"] = 1e3 * (replayed["long"] - replayed["short"]) / epochs / SEEDS
         yield {"model": model, **timings, "stock_peak_gb": theirs["peak_gb"], "peak_gb": own["peak_gb"]}
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
+    parser, gpu = ArgumentParser(description=__doc__), torch.cuda.is_available()
     parser.add_argument("--models", nargs="+", default=list(LAYERS), choices=list(LAYERS))
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, default=10 if gpu else 3)
     parser.add_argument("--output", type=Path, default=RESULTS, metavar="FOLDER")
     args = parser.parse_args()
-    record("training", ["model"], rows(args.models, args.epochs), args.output)
+    if gpu:
+        torch.cuda.init()  # so that the rows name it
+    record("training_gpu" if gpu else "training", ["model"], rows(args.models, args.epochs, gpu), args.output)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pandas as pd
 from crossres.reporting import fgsd
 from crossres.reporting.published import CELLS, KOKE_2024
 from crossres.reporting.section import Table, mean_and_spread
-from crossres.reporting.style import by_model, label, with_looks
+from crossres.reporting.style import label, with_looks
 
 RESULTS = Path(__file__).parents[1] / "docs/results"
 SCORED = ["dataset", "model", "variant", "train", "infer", "seed"]
@@ -71,21 +71,28 @@ def headline() -> Iterator[Line]:
         }
 
 
-def _by_epochs() -> Iterator[tuple[str, float, float, float]]:
-    for model, _, rows in by_model(read("convergence", "variant=")):
-        longer = read("convergence", f"model={model}", "variant!=").set_index(["metric", "infer"])["value"]
-        yield model, rows.query("metric == 'val_mae'")["value"].item(), longer["val_mae", "high"], longer["mae", "low"]
-
-
-def convergence() -> Iterator[Line]:
-    for model, usual, longer, across in _by_epochs():
-        yield {
-            "Model": label(model),
-            "Validation, 40 epochs": f"{usual:.1f}",
-            "80 epochs": f"{longer:.1f}",
-            "Gain": f"{1 - longer / usual:.0%}",
-            "Test at low resolution, 80 epochs": f"{across:.0f}",
+def table1_tuning() -> Iterator[Line]:
+    """Each model's best setting, by its mean validation error at the two training resolutions."""
+    for model, rows in read("table1_tuning").query("train == infer").groupby("model", sort=False):
+        settings = [
+            rows["variant"].str.extract(f"trainer.{key}=(\\S+)")[0].fillna(usual)
+            for key, usual in (("lr", "0.01"), ("max_epochs", "40"))
+        ]
+        errors = rows.groupby([*settings, "train"])["value"].mean().unstack()
+        best = errors.mean(axis=1).idxmin()
+        yield {"Model": label(str(model)), "Rate": best[0], "Epochs": best[1]} | {
+            level.title(): f"{errors[level]['0.01', '40']:#.3g} → {errors[level][best]:#.3g}"
+            for level in ("high", "low")
         }
+
+
+def lanczos() -> Iterator[Line]:
+    for name, variant in [
+        ("Four times the epochs", "trainer.max_epochs=256"),
+        ("Muon in place of AdamW", "trainer.max_epochs=64 trainer.optimizer=muon"),
+        ("A sum as read-out, in place of the mean", "readout=sum trainer.max_epochs=64"),
+    ]:
+        yield {"Change": name, "Validation MAE": mean("lanczos", f"variant={variant}")}
 
 
 def ablation() -> Iterator[Line]:
@@ -232,11 +239,6 @@ def ltf_advantage() -> str:
     return "{:.0f} to {:.0f}".format(*ratios.agg(["min", "max"]))
 
 
-def convergence_gain() -> str:
-    gains = [1 - longer / usual for _, usual, longer, _ in _by_epochs()]
-    return f"{min(gains):.0%} to {max(gains):.0%}"
-
-
 def _by_clique(*conditions: str) -> pd.DataFrame:
     return read("cliques", "metric=accuracy", *conditions).pivot_table("value", ["dataset", "model"], "k")
 
@@ -255,7 +257,19 @@ def clique_transfer() -> str:
 
 TABLES: dict[str, Callable] = {
     table.__name__: table
-    for table in (reported, headline, convergence, ablation, rival, surfaces, qm9, beads, fgsd_classes, fgsd_across)
+    for table in (
+        reported,
+        headline,
+        table1_tuning,
+        lanczos,
+        ablation,
+        rival,
+        surfaces,
+        qm9,
+        beads,
+        fgsd_classes,
+        fgsd_across,
+    )
 }
 FIGURES: dict[str, Callable[..., str]] = {
     figure.__name__: figure
@@ -265,7 +279,6 @@ FIGURES: dict[str, Callable[..., str]] = {
         ltf_change,
         baseline_growth,
         ltf_advantage,
-        convergence_gain,
         clique_loss,
         clique_transfer,
     )

@@ -47,7 +47,8 @@ def drawn(*stems: str) -> dict[str, str]:
 
 RUNS = {  # by the name of the committed CSV
     "table1": Run("table1", {"table1.png": "table1.png"}),
-    "convergence": Run("convergence"),
+    "table1_tuning": Run("table1_tuning"),
+    "lanczos": Run("lanczos"),
     "ablation": Run("ablation", {"spectra.png": "spectra.png"}),
     "deflection": Run("deflection", drawn("deflection")),
     "sbm": Run("sbm", drawn("sbm", "sbm-example")),

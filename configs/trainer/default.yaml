@@ -10,6 +10,6 @@ patience: null # stop after this many epochs without a better validation loss or
 
 # These do not name a result.
 accelerator: auto # auto (one GPU if there is one), cpu or gpu
-cuda_graphs: true # on a GPU, replay the steps on small graphs as CUDA graphs
+cuda_graphs: false # on a GPU, replay the steps on small graphs as CUDA graphs; not yet tried on one
 max_stack: 32 # the most seeds that train at once
 save_seconds: 30 # how often an unfinished training is saved

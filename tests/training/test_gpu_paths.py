@@ -27,7 +27,8 @@ NODES = [*LADDER, "data.predict=nodes", "data.task=classification"]
 ONE, SPARSE, MANY = (f"data.source=gpu_graphs.{name}" for name in ("one", "sparse", "many"))
 MOLECULES = {
     "stacked seeds": ["model=gcn", "seed=[0,1]"],
-    "stacked seeds without CUDA graphs": ["model=gatv2", "seed=[0,1]", "trainer.cuda_graphs=false"],
+    "stacked seeds as CUDA graphs": ["model=gatv2", "seed=[0,1]", "trainer.cuda_graphs=true"],
+    "Muon as a CUDA graph": ["model=ltf_sharp", "trainer.cuda_graphs=true"],
     "beads that are drawn anew": ["model=ltf_sharp_beads", "coarsening=beads", "protocol.train=[high,0.5]"],
     "one seed": ["model=ltf_res"],
     "seeds in turn, with dropout and patience": ["model=gat", "model.dropout=0.1", "seed=[0,1]", "trainer.patience=1"],

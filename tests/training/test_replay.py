@@ -33,4 +33,4 @@ def test_a_shape_runs_once_is_then_captured_and_later_reads_new_inputs(monkeypat
 @pytest.mark.parametrize("model", ["gcn", "sag_m", "lanczos", "ltf_sharp", "ltf_sharp_moments"])
 def test_replayed_steps_give_the_same_scores(model, seed, run, undrawn):
     job = f"model={model}", f"seed={seed}", "protocol=high", "trainer.accelerator=gpu", "trainer.lr=0.002"
-    assert_frame_equal(run(*job, out="replayed"), run(*job, "trainer.cuda_graphs=false"), rtol=1e-2)
+    assert_frame_equal(run(*job, "trainer.cuda_graphs=true", out="replayed"), run(*job), rtol=1e-2)

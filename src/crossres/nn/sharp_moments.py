@@ -66,6 +66,7 @@ class SharpMoments(Network):
         elements: The atomic number of each feature column.
         num_shells, num_directed: How many shells give plain sums, and how many give moments.
         shortest, cutoff: In Bohr, the radius of the first shell, and the distance at which nodes stop interacting.
+        falloff: The power of the distance by which a neighbour fades. It makes the network look to near atoms first.
         filter_channels: How many channels a block spreads over either kind of shell.
         products: How many products of moments a block takes, for each degree.
         hydrogen_mass: What a hydrogen that is a node of its own weighs, beside 1 for any other atom. By default it
@@ -84,6 +85,7 @@ class SharpMoments(Network):
         num_directed: int = 6,
         shortest: float = 2.1,
         cutoff: float = 14.0,
+        falloff: float = 0.0,
         filter_channels: int = 12,
         products: int = 16,
         hydrogen_mass: float = HYDROGEN_MASS,
@@ -96,8 +98,9 @@ class SharpMoments(Network):
             check_count(name, count)
         check_number("shortest", shortest, low=0.1)
         check_number("cutoff", cutoff, low=1.1 * shortest)
+        check_number("falloff", falloff, high=12)
         check_number("hydrogen_mass", hydrogen_mass, low=HYDROGEN_MASS)
-        self.elements, self.radii, self.hydrogen_mass = list(elements), (shortest, cutoff), hydrogen_mass
+        self.elements, self.reach, self.hydrogen_mass = list(elements), (shortest, cutoff, falloff), hydrogen_mass
         inputs = in_channels + (in_channels - 1) * HYDROGENS + 1
         super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 5, **network})
         if len(self.head) == 0:
@@ -125,7 +128,7 @@ class SharpMoments(Network):
         kinds = (shares[..., 1:, None] * held.unsqueeze(-2)).flatten(-2)
         x = torch.cat([hosts @ torch.cat([counts, kinds], -1), lone], -1)
         mass = heavy + self.hydrogen_mass * lone
-        place, window = placed(geometry.distances.unsqueeze(-2), *self.radii)
+        place, window = placed(geometry.distances.unsqueeze(-2), *self.reach)
         directions = F.normalize(graphs.pos.mT.unsqueeze(-3) - graphs.pos.unsqueeze(-1), dim=-2)
         operators = harmonics(directions) * window * mass.mT.unsqueeze(-2)
         charges = counts @ counts.new_tensor(self.elements).unsqueeze(-1)

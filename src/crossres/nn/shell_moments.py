@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+from crossres.nn.sharp_operator import BOND
+
+SHORT_BOND = 2.0  # Bohr: nearer neighbours weigh no more
 DEGREES = (3, 5)  # how many spherical harmonics there are of degree 1 and of degree 2
 
 
@@ -13,13 +16,14 @@ def harmonics(directions: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(x), x, y, z, *second, 1.5 * z * z - 0.5], -2)
 
 
-def placed(distances: Tensor, shortest: float, cutoff: float) -> tuple[Tensor, Tensor]:
+def placed(distances: Tensor, shortest: float, cutoff: float, falloff: float) -> tuple[Tensor, Tensor]:
     """Each distance's place, from 0 at ``shortest`` to 1 at ``cutoff``, and a window that closes smoothly there.
 
     Places are even in the reciprocal distance, so that shells are thinnest among the bonds.
     """
     place = (1 / shortest - 1 / distances.clamp(shortest / 2, cutoff)) / (1 / shortest - 1 / cutoff)
-    return place, (1 - (distances / cutoff).clamp(max=1) ** 2) ** 2
+    fading = (BOND / distances.clamp(min=SHORT_BOND)) ** falloff
+    return place, fading * (1 - (distances / cutoff).clamp(max=1) ** 2) ** 2
 
 
 def shells(place: Tensor, count: int) -> Tensor:

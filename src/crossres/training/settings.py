@@ -30,7 +30,7 @@ class Settings:
     select: str = "loss"
     patience: int | None = None
     accelerator: str = "auto"
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
     max_stack: int = 32
     save_seconds: float = 30
 
