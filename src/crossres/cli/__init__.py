@@ -10,7 +10,9 @@ from importlib import import_module
 
 from crossres import __version__
 
-warnings.filterwarnings("ignore", "`torch.jit.script`", FutureWarning)  # PyG's, on import; here, so in workers too
+# Notices that users cannot act on. They are silenced here, so in workers too.
+warnings.filterwarnings("ignore", "`torch.jit.script`", FutureWarning)  # on importing PyG
+warnings.filterwarnings("ignore", "Sparse CSR tensor support")  # on a product of two sparse matrices
 
 COMMANDS = {
     "run": "run an experiment; takes Hydra's overrides and flags",

@@ -3,4 +3,4 @@ model:
   dropout: 0.5
   hidden_channels: 32
 trainer:
-  weight_decay: 0.0001
+  weight_decay: 0.0005
