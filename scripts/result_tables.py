@@ -148,7 +148,7 @@ def surfaces() -> Iterator[Line]:
 def qm9() -> Iterator[Line]:
     ours, few = (
         ("model=ltf_sharp_moments", "dataset=qm9"),
-        "variant=data.val_size=500 data.train_size={} trainer.batch_size=64",
+        "variant=data.val_size=500 data.train_size={} trainer.max_epochs=60 trainer.batch_size=64",
     )
     for name, molecules, *own in [
         ("**LTF-Sharp with moments**", 110_000, *ours, "variant="),

@@ -5,6 +5,7 @@ model:
   name: ltf_sharp_beads
   hydrogen_mass: 0.5
   shortest: 1.75
+  falloff: 0
   num_shells: 20
   num_directed: 7
   filter_channels: 10
@@ -12,5 +13,6 @@ model:
   hidden_channels: 80
 trainer:
   max_epochs: 200
+  batch_size: 128
   lr: 0.007
   weight_decay: 0.1

@@ -7,6 +7,8 @@ model:
   num_directed: 10
   shortest: 2.1 # Bohr, as is the next
   cutoff: 14
+  falloff: 1.5
+  noise: 0.0 # Bohr
   filter_channels: 12
   products: 16
   hydrogen_mass: 1.0e-9
@@ -17,7 +19,8 @@ model:
   dropout: 0.0
   count_baseline: true
 trainer:
-  max_epochs: 60
+  max_epochs: 90
+  batch_size: 192
   optimizer: muon
   lr: 0.004
-  weight_decay: 0.03
+  weight_decay: 0.06

@@ -24,9 +24,10 @@ ETHANOL = molecule("CH3CH2OH")
 
 
 @torch.no_grad()
-def outputs(molecules, **options):
+def outputs(molecules, training=False, **options):
     torch.manual_seed(0)
     network = SharpMoments([1, 6, 7, 8], 4, out_channels=2, hidden_channels=16, num_layers=3, **options).double()
+    network.train(training)
     return network(Batch.from_data_list(molecules.with_elements([1, 6, 7, 8]).pyg(np.arange(len(molecules.sizes)))))
 
 
@@ -38,7 +39,7 @@ def apart(first, second):
 
 def test_harmonics_obey_the_addition_theorem():
     directions = torch.nn.functional.normalize(torch.randn(3, 20, dtype=torch.float64), dim=0)
-    for degree, rows in enumerate(harmonics(directions).split([1, 3, 5])):
+    for degree, rows in enumerate(harmonics(directions).split([3, 5]), 1):
         np.testing.assert_allclose(rows.T @ rows, eval_legendre(degree, (directions.T @ directions).numpy()))
 
 
@@ -58,6 +59,15 @@ def test_pose_mirror_and_resolution_change_nothing_but_a_stretch_does(readout):
     for view in (moved, fine.merge_hydrogens()):
         torch.testing.assert_close(outputs(view, readout=readout), expected, atol=1e-5, rtol=1e-4)
     assert (outputs(replace(fine, positions=1.02 * fine.positions), readout=readout) - expected).abs().max() > 1e-3
+
+
+def test_noise_acts_in_training_only_and_in_proportion():
+    molecules = from_ase([ETHANOL, molecule("C5H5N")]).molecules
+    still = outputs(molecules)
+    assert torch.equal(outputs(molecules, noise=0.1), still)
+    small, large = (outputs(molecules, training=True, noise=noise) - still for noise in (1e-5, 2e-5))
+    assert small.abs().min() > 1e-9
+    torch.testing.assert_close(large, 2 * small, rtol=0.01, atol=0)
 
 
 def test_distant_copies_double_a_sum_and_keep_a_maximum():

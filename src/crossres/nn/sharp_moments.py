@@ -18,7 +18,7 @@ from crossres.nn.operators import spread
 from crossres.nn.shape_features import centred
 from crossres.nn.sharp import GatedFilterBlock
 from crossres.nn.sharp_operator import HYDROGEN_MASS, Geometry
-from crossres.nn.shell_moments import DEGREES, harmonics, placed, shells
+from crossres.nn.shell_moments import DEGREES, between, harmonics, placed, shells
 
 OF_CHARGES = ("extent", "dipole")  # the read-outs that are moments of charges which the head gives the nodes
 HYDROGENS = 5  # a heavy atom's kind is its element, and whether it holds 0 to 4 of them
@@ -26,14 +26,14 @@ HYDROGENS = 5  # a heavy atom's kind is its element, and whether it holds 0 to 4
 
 @dataclass(frozen=True)
 class MomentInputs(NetworkInputs):
-    """The ``operators`` are each pair's harmonics, times its window and the neighbour's mass.
+    """The ``operators`` hold the mass of each neighbour within the cutoff.
 
     Attributes:
-        place: Where each pair's distance lies among the shells.
+        offsets: The vector from each node to each neighbour.
         pos: About the centre of charge.
     """
 
-    place: Tensor = per("pair")
+    offsets: Tensor = per("pair")
     pos: Tensor = per("node")
 
 
@@ -67,6 +67,7 @@ class SharpMoments(Network):
         num_shells, num_directed: How many shells give plain sums, and how many give moments.
         shortest, cutoff: In Bohr, the radius of the first shell, and the distance at which nodes stop interacting.
         falloff: The power of the distance by which a neighbour fades. It makes the network look to near atoms first.
+        noise: In Bohr, the standard deviation by which each training step shakes the nodes, against overfitting.
         filter_channels: How many channels a block spreads over either kind of shell.
         products: How many products of moments a block takes, for each degree.
         hydrogen_mass: What a hydrogen that is a node of its own weighs, beside 1 for any other atom. By default it
@@ -86,6 +87,7 @@ class SharpMoments(Network):
         shortest: float = 2.1,
         cutoff: float = 14.0,
         falloff: float = 0.0,
+        noise: float = 0.0,
         filter_channels: int = 12,
         products: int = 16,
         hydrogen_mass: float = HYDROGEN_MASS,
@@ -99,12 +101,15 @@ class SharpMoments(Network):
         check_number("shortest", shortest, low=0.1)
         check_number("cutoff", cutoff, low=1.1 * shortest)
         check_number("falloff", falloff, high=12)
+        check_number("noise", noise, high=1)
         check_number("hydrogen_mass", hydrogen_mass, low=HYDROGEN_MASS)
-        self.elements, self.reach, self.hydrogen_mass = list(elements), (shortest, cutoff, falloff), hydrogen_mass
+        self.elements, self.hydrogen_mass, self.noise = list(elements), hydrogen_mass, noise
+        self.shortest, self.cutoff, self.falloff = shortest, cutoff, falloff
         inputs = in_channels + (in_channels - 1) * HYDROGENS + 1
         super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 5, **network})
         if len(self.head) == 0:
             raise ValueError("this model needs a head")
+        self.stackable &= not noise
         self.constant_free |= self.readout in OF_CHARGES
         self.transfers = hydrogen_mass < 1e-6 and self.readout in (*BY_MASS, *OF_CHARGES)
 
@@ -128,16 +133,22 @@ class SharpMoments(Network):
         kinds = (shares[..., 1:, None] * held.unsqueeze(-2)).flatten(-2)
         x = torch.cat([hosts @ torch.cat([counts, kinds], -1), lone], -1)
         mass = heavy + self.hydrogen_mass * lone
-        place, window = placed(geometry.distances.unsqueeze(-2), *self.reach)
-        directions = F.normalize(graphs.pos.mT.unsqueeze(-3) - graphs.pos.unsqueeze(-1), dim=-2)
-        operators = harmonics(directions) * window * mass.mT.unsqueeze(-2)
+        distances = geometry.distances.unsqueeze(-2).clamp(max=self.cutoff)
+        offsets = F.normalize(between(graphs.pos), dim=-2) * distances
+        neighbours = (distances < self.cutoff) * mass.mT.unsqueeze(-2)
         charges = counts @ counts.new_tensor(self.elements).unsqueeze(-1)
-        return MomentInputs(x, mass, operators, place, centred(graphs.pos, charges + HYDROGEN_MASS))
+        return MomentInputs(x, mass, neighbours, offsets, centred(graphs.pos, charges + HYDROGEN_MASS))
 
     def encode(self, inputs: Any) -> Tensor:
-        window, angular = inputs.operators.split([1, sum(DEGREES)], -2)
-        plain = window * shells(inputs.place, self.block["num_shells"])
-        directed = angular.unsqueeze(-2) * shells(inputs.place, self.block["num_directed"]).unsqueeze(-3)
+        offsets = inputs.offsets
+        if self.training and self.noise:
+            offsets = offsets + between(self.noise * torch.randn_like(inputs.pos))
+        distances = offsets.square().sum(-2, keepdim=True).clamp(min=1e-12).sqrt()
+        place, window = placed(distances, self.shortest, self.cutoff, self.falloff)
+        weights = window * inputs.operators
+        plain = weights * shells(place, self.block["num_shells"])
+        angular = weights * harmonics(offsets / distances)
+        directed = angular.unsqueeze(-2) * shells(place, self.block["num_directed"]).unsqueeze(-3)
         first, *blocks = self.convs
         x = first(inputs.x)
         for block in blocks:

@@ -9,11 +9,16 @@ SHORT_BOND = 2.0  # Bohr: nearer neighbours weigh no more
 DEGREES = (3, 5)  # how many spherical harmonics there are of degree 1 and of degree 2
 
 
+def between(pos: Tensor) -> Tensor:
+    """From positions ``(..., n, 3)`` to the vectors ``(..., n, 3, n)`` from each node to each other."""
+    return pos.mT.unsqueeze(-3) - pos.unsqueeze(-1)
+
+
 def harmonics(directions: Tensor) -> Tensor:
-    """Real spherical harmonics of degrees 0 to 2, for unit vectors ``(..., 3, n)``. Each degree has norm one."""
+    """Real spherical harmonics of degrees 1 and 2, for unit vectors ``(..., 3, n)``. Each degree has norm one."""
     x, y, z = directions.unbind(-2)
     second = [3**0.5 * value for value in (x * y, y * z, x * z, (x * x - y * y) / 2)]
-    return torch.stack([torch.ones_like(x), x, y, z, *second, 1.5 * z * z - 0.5], -2)
+    return torch.stack([x, y, z, *second, 1.5 * z * z - 0.5], -2)
 
 
 def placed(distances: Tensor, shortest: float, cutoff: float, falloff: float) -> tuple[Tensor, Tensor]:
