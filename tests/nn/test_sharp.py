@@ -15,7 +15,7 @@ import crossres
 from crossres.datasets.molecule_files import from_ase
 from crossres.experiments.grid import Grid
 from crossres.experiments.trained import Setup
-from crossres.nn.sharp_moments import SharpMoments
+from crossres.nn.sharp_moments import MomentInputs, SharpMoments
 from crossres.nn.sharp_operator import Geometry
 from crossres.nn.shell_moments import harmonics
 from crossres.training.checkpoint import Checkpoint
@@ -59,6 +59,14 @@ def test_pose_mirror_and_resolution_change_nothing_but_a_stretch_does(readout):
     for view in (moved, fine.merge_hydrogens()):
         torch.testing.assert_close(outputs(view, readout=readout), expected, atol=1e-5, rtol=1e-4)
     assert (outputs(replace(fine, positions=1.02 * fine.positions), readout=readout) - expected).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("readout", ["additive", "softmax", "extent", "dipole"])
+def test_skipping_the_hydrogens_changes_no_output(readout, monkeypatch):
+    molecules = from_ase([ETHANOL, molecule("CH3CONH2"), molecule("H2O")]).molecules
+    skipped = outputs(molecules, readout=readout)
+    monkeypatch.setattr(MomentInputs, "heaviest", lambda inputs: inputs)
+    torch.testing.assert_close(skipped, outputs(molecules, readout=readout), atol=1e-6, rtol=1e-6)
 
 
 def test_noise_acts_in_training_only_and_in_proportion():

@@ -30,6 +30,7 @@ MOLECULES = {
     "stacked seeds as CUDA graphs": ["model=gatv2", "seed=[0,1]", "trainer.cuda_graphs=true"],
     "Muon as a CUDA graph": ["model=ltf_sharp", "trainer.cuda_graphs=true"],
     "beads that are drawn anew": ["model=ltf_sharp_beads", "coarsening=beads", "protocol.train=[high,0.5]"],
+    "hydrogens that are skipped": ["model=ltf_sharp_large", "model.noise=0"],
     "one seed": ["model=ltf_res"],
     "seeds in turn, with dropout and patience": ["model=gat", "model.dropout=0.1", "seed=[0,1]", "trainer.patience=1"],
     "closed form": ["model=atom_counts"],

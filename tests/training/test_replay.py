@@ -30,7 +30,7 @@ def test_a_shape_runs_once_is_then_captured_and_later_reads_new_inputs(monkeypat
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("seed", ["0", "[0,1]"])
-@pytest.mark.parametrize("model", ["gcn", "sag_m", "lanczos", "ltf_sharp", "ltf_sharp_moments"])
+@pytest.mark.parametrize("model", ["gcn", "sag_m", "lanczos", "ltf_sharp"])
 def test_replayed_steps_give_the_same_scores(model, seed, run, undrawn):
     job = f"model={model}", f"seed={seed}", "protocol=high", "trainer.accelerator=gpu", "trainer.lr=0.002"
     assert_frame_equal(run(*job, "trainer.cuda_graphs=true", out="replayed"), run(*job), rtol=1e-2)

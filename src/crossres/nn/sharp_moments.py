@@ -36,6 +36,18 @@ class MomentInputs(NetworkInputs):
     offsets: Tensor = per("pair")
     pos: Tensor = per("node")
 
+    def heaviest(self) -> "MomentInputs":
+        """As few nodes of each graph as hold all heavy atoms of any."""
+        mass = self.mass.squeeze(-1)
+        if (count := max(1, int((mass > 0.5).sum(-1).max()))) == mass.shape[-1]:
+            return self
+        kept = mass.topk(count).indices
+        rows, columns = kept[..., None], kept[..., None, None, :]
+        x, mass, pos = (value.take_along_dim(rows, -2) for value in (self.x, self.mass, self.pos))
+        pairs: Any = self.operators, self.offsets
+        neighbours, offsets = (each.take_along_dim(rows[..., None], -3).take_along_dim(columns, -1) for each in pairs)
+        return MomentInputs(x, mass, neighbours, offsets, pos)
+
 
 class MomentBlock(GatedFilterBlock):
     """Beside sums over the shells, it takes products of their dipole and quadrupole moments, which hold the angles."""
@@ -75,7 +87,6 @@ class SharpMoments(Network):
     """
 
     family, sparse, max_nodes, needs_positions = "ltf", False, 1000, True
-    node_cost = 20
     readouts = (*Network.readouts, *OF_CHARGES)
 
     def __init__(
@@ -109,9 +120,11 @@ class SharpMoments(Network):
         super().__init__(inputs, **{"readout": readout or "additive", "num_layers": 5, **network})
         if len(self.head) == 0:
             raise ValueError("this model needs a head")
-        self.stackable &= not noise
         self.constant_free |= self.readout in OF_CHARGES
         self.transfers = hydrogen_mass < 1e-6 and self.readout in (*BY_MASS, *OF_CHARGES)
+        self.skips_hydrogens = self.transfers and not self.per_node  # once counted, they add nothing to the output
+        self.node_cost = 2 if self.skips_hydrogens else 20
+        self.stackable &= not (noise or self.skips_hydrogens)
 
     def activation(self) -> nn.Module:
         return nn.SiLU()
@@ -159,6 +172,7 @@ class SharpMoments(Network):
         return (mass * x).sum(-2) if self.readout in OF_CHARGES else super().pool(x, mass)
 
     def forward(self, inputs: Any) -> Tensor:
+        inputs = inputs.heaviest() if self.skips_hydrogens else inputs
         if self.readout not in OF_CHARGES:
             return super().forward(inputs)
         charges, mass = self.head(self.encode(inputs)), inputs.mass
