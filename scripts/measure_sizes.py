@@ -16,9 +16,10 @@ from crossres.datasets.ladder import Level
 from crossres.datasets.molecules import Molecules
 from crossres.datasets.qm9 import load_qm9
 from crossres.datasets.records import BOHR
+from crossres.training.checkpoint import Checkpoint
 
 WORK = Path("outputs/sizes")
-MODELS = [("ltf_sharp", "signed_mass"), ("ltf_sharp", "additive"), ("ltf_sharp_large", "additive")]
+MODELS = [("ltf_sharp", "signed_mass"), ("ltf_sharp", "null"), ("ltf_sharp_large", "null")]  # null is the default
 SMALL, SCORED, PAIRS, APART = 7, 500, 200, 50.0  # heavy atoms; molecules of each size; pairs; Angstrom
 
 
@@ -72,7 +73,8 @@ def rows() -> Iterator[Row]:
             checkpoint = trained(f"{source}-{model}-{readout}", f"model={model}", f"model.readout={readout}", *data)
             errors, counts = residuals(checkpoint, known)
             shifts = np.linalg.lstsq(counts, errors)[0]  # the two data sets come from different functionals
-            row = {"data": source, "model": model, "readout": readout, "pair_gap": worst_gap(checkpoint, scored[SMALL])}
+            row = {"data": source, "model": model, "readout": Checkpoint.load(checkpoint).blueprint.model["readout"]}
+            row["pair_gap"] = worst_gap(checkpoint, scored[SMALL])
             for size, molecules in scored.items():
                 errors, counts = residuals(checkpoint, molecules)
                 row[f"error_{size}"] = (abs(errors - counts @ shifts) / counts.sum(1)).mean()

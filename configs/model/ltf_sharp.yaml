@@ -9,7 +9,7 @@ model:
   filter_channels: 8
   hidden_channels: 48
   num_layers: 3
-  readout: signed_mass
+  readout: null # suits the target: additive for energies
   head: mlp
   dropout: 0.0
   count_baseline: true

@@ -1,10 +1,14 @@
 # @package _global_
-defaults: [ltf_sharp, _self_]
+# The network with moments, sized for a few thousand molecules.
+defaults: [ltf_sharp_moments, _self_]
 model:
   name: ltf_sharp_large
-  filter_channels: 16
-  hidden_channels: 64
-  num_layers: 4
+  num_shells: 14
+  num_directed: 6
+  falloff: 2
+  noise: 0.02
 trainer:
-  max_epochs: 120
-  weight_decay: 0.2
+  max_epochs: 200
+  batch_size: 96
+  lr: 0.006
+  weight_decay: 0.1
