@@ -110,6 +110,8 @@ def test_trained_energies_add_up_and_only_the_bead_model_sees_a_hydroxyl_turn(mo
     for resolution in ("low", "given"):
         a, b, both, twisted = crossres.predict(checkpoint, [ETHANOL, other, apart(ETHANOL, other), turned], resolution)
         assert both == pytest.approx(a + b, abs=1e-3)
+        hydrogen, mixed = crossres.predict(checkpoint, [molecule("H2"), apart(ETHANOL, molecule("H2"))], resolution)
+        assert mixed == pytest.approx(a + hydrogen, abs=1e-3)
     assert abs(twisted - a) > 1e-2 if model == "ltf_sharp_beads" else abs(twisted - a) < 1e-3
 
 
@@ -128,6 +130,18 @@ def test_an_open_readout_is_additive_only_for_targets_that_add_up(change, readou
     ase.io.write(tmp_path / "changed.extxyz", frames)
     run("model=ltf_sharp_moments", "protocol=low", f"data.path={tmp_path / 'changed.extxyz'}", "data.target=value")
     assert Checkpoint.load(next(tmp_path.rglob("*.ckpt"))).blueprint.model["readout"] == readout
+
+
+def test_the_energies_of_conformers_add_up_and_the_report_says_so(run, undrawn, tmp_path, capsys):
+    frames = [ETHANOL.copy() for _ in range(60)]
+    for seed, frame in enumerate(frames):
+        frame.rattle(0.03, seed)
+        frame.info["value"] = 100 * (frame.get_distance(0, 1) - 1.5) ** 2 - 700
+    ase.io.write(path := tmp_path / "conformers.extxyz", frames)
+    run("model=ltf_sharp", "protocol=low", f"data.path={path}", "data.target=value", "data.test_size=10")
+    assert "readout=additive" in capsys.readouterr().out
+    one, two = crossres.predict(next(tmp_path.rglob("*.ckpt")), [ETHANOL, apart(ETHANOL, ETHANOL)])
+    assert one == pytest.approx(-700, abs=1) and two == pytest.approx(2 * one, abs=1e-3)
 
 
 class OwnReadout(torch.nn.Module):

@@ -14,6 +14,7 @@ from crossres.datasets.graph_set import checksum, equal_sized
 from crossres.datasets.ladder import Ladder, Level
 from crossres.datasets.records import BOHR
 from crossres.nn.graphs import Graphs
+from crossres.nn.sharp_operator import FARTHEST
 
 
 def bead_count(keep: float, heavy_atoms: np.ndarray | int) -> np.ndarray:
@@ -113,12 +114,13 @@ class Molecules:
 
     @cached_property
     def hosts(self) -> np.ndarray:
-        """Each hydrogen's nearest heavy atom. Heavy atoms, and hydrogens that have none, host themselves."""
+        """Each hydrogen's nearest heavy atom. Heavy atoms, and hydrogens far from all of them, host themselves."""
         hosts = np.arange(len(self.counts))
         for nodes in self._groups():
             heavy = self.heavy[nodes]
-            nearest = np.where(heavy[:, None, :], self.distances(nodes), np.inf).argmin(-1)
-            hosts[nodes] = np.where(~heavy & heavy.any(-1, keepdims=True), nodes[:, :1] + nearest, nodes)
+            distances = np.where(heavy[:, None, :], self.distances(nodes), np.inf)
+            joins = ~heavy & (distances.min(-1) < FARTHEST)
+            hosts[nodes] = np.where(joins, nodes[:, :1] + distances.argmin(-1), nodes)
         return hosts
 
     def _merge(self, hosts: np.ndarray) -> Self:

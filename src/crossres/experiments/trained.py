@@ -118,10 +118,15 @@ class Setup:
 
 
 def _adds_up(level: Level, items: np.ndarray) -> bool:
-    """Whether atom counts explain most of each target, and do so nearly as well without a constant."""
+    """Whether atom counts explain most of each target, and do so nearly as well without a constant.
+
+    Conformers of one formula cannot tell. A sum fits them as well as anything, and is right for their energies.
+    """
     if not level.targets.is_floating_point():
         return False
     counts, targets, errors = level.graphs.totals[items], level.targets[items], []
+    if (counts == counts[0]).all():
+        return True
     for constant in (False, True):
         fit = AtomCounts(counts.shape[1], targets.shape[1], constant)
         fit.fit(counts, targets, counts, targets)

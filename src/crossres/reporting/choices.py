@@ -9,6 +9,7 @@ from statistics import fmean
 import pandas as pd
 
 from crossres.reporting.section import mean_and_spread
+from crossres.reporting.style import by_model, label
 from crossres.store import Job, Result, digest
 
 METRICS = ("val_mae", "val_accuracy")
@@ -80,3 +81,11 @@ def validation_cell(rows: pd.DataFrame, metric: str) -> str:
 
 def mark(rows: pd.DataFrame) -> str:
     return " (best)" if (rows["standing"] == "best").any() else ""
+
+
+def chosen_notes(tested: pd.DataFrame) -> list[str]:
+    return [
+        f"Chosen from the data for {label(model, variant)}, trained on {train}: {'; '.join(own['chosen'].unique())}"
+        for model, variant, rows in by_model(tested[tested["chosen"] != ""])
+        for train, own in rows.groupby("train")
+    ]

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crossres.reporting.choices import NOTE, swept, validation_cell
+from crossres.reporting.choices import NOTE, chosen_notes, swept, validation_cell
 from crossres.reporting.section import Section, Table, by_score, mean_and_spread, number, quantity, stem
 from crossres.reporting.style import by_model, label, line_style, literal, panels, plot_curves, shared_legend
 
@@ -18,12 +18,14 @@ def section(results: pd.DataFrame) -> Section:
         notes = [
             "In brackets: the share of the original's nodes that a level keeps. Training time is the mean for one seed."
         ]
-        section.tables.append(Table(name, title, _cells(tested, rows), notes + _chosen(tested) + [NOTE] * swept(rows)))
+        section.tables.append(
+            Table(name, title, _cells(tested, rows), notes + chosen_notes(tested) + [NOTE] * swept(rows))
+        )
         section.figures[name] = _figure(dataset, tested)
     for dataset, rows in results.groupby("dataset") if not section.tables else []:  # nothing was tested
         first = rows[rows["metric"] == rows["metric"].min()]
         title = f"{dataset}: validation {quantity(first)} at each level, mean ± standard deviation over seeds"
-        section.tables.append(Table(stem("ladder", dataset, results), title, _cells(first, rows), _chosen(first)))
+        section.tables.append(Table(stem("ladder", dataset, results), title, _cells(first, rows), chosen_notes(first)))
     return section
 
 
@@ -53,14 +55,6 @@ def _cells(tested: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
                 line[heading] = mean_and_spread(values) if len(values) else "not run"
             lines.append(line | {"Training time in s": number(_seconds(own))})
     return pd.DataFrame(lines)
-
-
-def _chosen(tested: pd.DataFrame) -> list[str]:
-    return [
-        f"Chosen from the data for {label(model, variant)}, trained on {train}: {'; '.join(own['chosen'].unique())}"
-        for model, variant, rows in by_model(tested[tested["chosen"] != ""])
-        for train, own in rows.groupby("train")
-    ]
 
 
 def _figure(dataset: str, tested: pd.DataFrame) -> Figure:

@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crossres.reporting.choices import NOTE, swept, validation_cell
+from crossres.reporting.choices import NOTE, chosen_notes, swept, validation_cell
 from crossres.reporting.published import CELLS, KOKE_2024, KOKE_2026
 from crossres.reporting.section import Section, Table, Verdict, by_score, mean_and_spread, number, quantity
 from crossres.reporting.style import by_model, label, line_style, literal, panels, shared_legend
@@ -29,7 +29,8 @@ def _tables(name: str, dataset: str, tested: pd.DataFrame, rows: pd.DataFrame) -
     title = f"{dataset}: test {quantity(tested)}, mean ± standard deviation over seeds (training → inference)"
 
     def table(suffix: str, topic: str, part: pd.DataFrame, published: dict, source: str = "") -> list[Table]:
-        notes = [f"Published: {source}. Its figures stand in brackets."] * bool(source) + [NOTE] * swept(part)
+        notes = [f"Published: {source}. Its figures stand in brackets."] * bool(source)
+        notes += chosen_notes(part) + [NOTE] * swept(part)
         return [Table(name + suffix, title + topic, _cells(part, rows, published), notes)] if len(part) else []
 
     if dataset != "qm7":
