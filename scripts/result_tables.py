@@ -170,13 +170,13 @@ def qm9() -> Iterator[Line]:
 
 def beads() -> Iterator[Line]:
     """A score at a level that the model never saw is in italics."""
-    rows = read("beads", "metric=mae")
-    rows = rows.sort_values(["train", "model"], ascending=False, key=lambda column: column.str.len())
+    rows, levels = read("beads", "metric=mae"), ["high", "low", "0.7", "0.5"]
+    rows["place"] = rows["train"].map(["+".join(levels), *levels].index)
+    rows = rows.sort_values(["place", "model"], ascending=[True, False])
     for (model, train), own in rows.groupby(["model", "train"], sort=False):
         errors = own.groupby("infer")["value"].mean()
         yield {"Model": label(model), "Trained on": train.replace("+", ", ")} | {
-            level: ("{:.2f}" if level in train.split("+") else "*{:.2f}*").format(errors[level])
-            for level in ("high", "low", "0.7", "0.5")
+            level: ("{:.2f}" if level in train.split("+") else "*{:.2f}*").format(errors[level]) for level in levels
         }
 
 

@@ -5,8 +5,8 @@ model:
   name: ltf_sharp_beads
   hydrogen_mass: 0.5
   shortest: 1.75
-  falloff: 0
-  num_shells: 20
+  noise: 0.01
+  num_shells: 16
   num_directed: 7
   filter_channels: 10
   products: 12
