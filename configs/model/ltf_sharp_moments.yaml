@@ -19,7 +19,7 @@ model:
   dropout: 0.0
   count_baseline: true
 trainer:
-  max_epochs: 90
+  max_epochs: 140
   batch_size: 192
   optimizer: muon
   lr: 0.004

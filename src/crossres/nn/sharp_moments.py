@@ -63,10 +63,9 @@ class MomentBlock(GatedFilterBlock):
             nn.init.normal_(layer.weight, std=channels**-0.5)
 
     def filtered(self, normed: Tensor, operators: Any) -> Tensor:
-        (plain, directed), products = operators, []
-        gathered = spread(directed, self.sources(normed)).unflatten(-1, (sum(DEGREES), -1))
-        for mix, moments in zip(self.moments, gathered.split(DEGREES, -2), strict=True):
-            first, second = mix(moments).chunk(2, -1)
+        (plain, directed), sources, products = operators, self.sources(normed), []
+        for mix, own, count in zip(self.moments, directed, DEGREES, strict=True):
+            first, second = mix(spread(own, sources).unflatten(-1, (count, -1))).chunk(2, -1)
             products.append((first * second).sum(-2))
         return super().filtered(normed, plain) + self.angles(torch.cat(products, -1))
 
@@ -160,12 +159,13 @@ class SharpMoments(Network):
         place, window = placed(distances, self.shortest, self.cutoff, self.falloff)
         weights = window * inputs.operators
         plain = weights * shells(place, self.block["num_shells"])
-        angular = weights * harmonics(offsets / distances)
-        directed = angular.unsqueeze(-2) * shells(place, self.block["num_directed"]).unsqueeze(-3)
+        angular = (weights * harmonics(offsets / distances)).unsqueeze(-2)
+        radial = shells(place, self.block["num_directed"]).unsqueeze(-3)
+        directed = [(degree * radial).flatten(-3, -2) for degree in angular.split(DEGREES, -3)]
         first, *blocks = self.convs
         x = first(inputs.x)
         for block in blocks:
-            x = block(self.drop(x), (plain, directed.flatten(-3, -2)))
+            x = block(self.drop(x), (plain, directed))
         return x
 
     def pool(self, x: Tensor, mass: Tensor) -> Tensor:
