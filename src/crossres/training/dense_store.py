@@ -19,6 +19,10 @@ class Budget:
     overhead: int
     limit: int
 
+    def at_cost(self, node_cost: int) -> "Budget":
+        """Costly nodes make padding dearer, and fill the cache sooner."""
+        return Budget(self.overhead // node_cost, self.limit // min(node_cost, 4))
+
 
 CPU = Budget(overhead=3_000, limit=20_000)  # activations stay in the cache
 GPU = Budget(overhead=100_000, limit=100_000)
@@ -30,7 +34,7 @@ class DenseStore:
     def __init__(self, model: Model, graphs: GraphSet, index: np.ndarray, device: torch.device) -> None:
         self.sizes, self.device = np.zeros_like(graphs.sizes), device
         self.sizes[index] = graphs.sizes[index]
-        self.budget = replace(CPU, overhead=CPU.overhead // model.node_cost) if device.type == "cpu" else GPU
+        self.budget = CPU.at_cost(model.node_cost) if device.type == "cpu" else GPU
         sizes = torch.as_tensor(self.sizes, device=device)
         self._sizes, self._num_nodes = sizes, int(self.sizes.sum())
         self._node_starts, self._pair_starts = sizes.cumsum(0) - sizes, (sizes**2).cumsum(0) - sizes**2

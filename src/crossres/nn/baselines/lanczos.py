@@ -49,7 +49,7 @@ class LanczosConv(nn.Module):
 class LanczosNet(GCN):
     """Learned filters on the leading eigenpairs of GCN's operator ``Ahat``, beside ``Ahat`` itself."""
 
-    local = False
+    local, node_cost = False, 4
 
     def __init__(self, num_eigenpairs: int = 20, **network: Any) -> None:
         check_count("num_eigenpairs", num_eigenpairs)
