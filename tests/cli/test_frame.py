@@ -6,6 +6,7 @@ import torch
 from crossres.experiments import theory
 from crossres.training.devices import training_device
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 THEORY = ["experiment=theory", "experiment.case=one_way", "logger=none"]
 
 

@@ -17,6 +17,7 @@ import crossres
 from crossres.cli import main
 from crossres.datasets.splits import Split
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
 

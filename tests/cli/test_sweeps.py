@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 
 from crossres.experiments import protocol
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 LONG = ["model=ltf_sharp", "protocol=low", "seed=[0,1]", "trainer.max_epochs=40", "trainer.save_seconds=0.05"]
 
 

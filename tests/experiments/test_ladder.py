@@ -23,6 +23,7 @@ from crossres.store import Store
 from crossres.training.checkpoint import Checkpoint
 from crossres.training.data_module import LadderDataModule
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 BASE = ["experiment=ladder", "data=graphs", "logger=none", "seed=0", "model=ltf_res", "trainer.accelerator=cpu"]
 NODES = ["data.predict=nodes", "data.task=classification"]
 SHORT = "trainer.max_epochs=4"
@@ -144,7 +145,7 @@ def test_mixtures_and_stages_show_the_levels_that_they_name(run, source, monkeyp
     assert [levels for purpose, levels in seen if purpose == "train"] == [("0.3",)] * 3 + [("high",)]
 
 
-def test_graphs_past_a_models_budget_are_prepared_anew_with_the_same_result(run, source, monkeypatch, undrawn):
+def test_graphs_past_a_models_budget_are_prepared_anew_with_the_same_result(run, source, monkeypatch):
     sizes, prepare = [], LTFRes.prepare
     monkeypatch.setattr(LTFRes, "prepare", lambda model, graphs: sizes.append(len(graphs.x)) or prepare(model, graphs))
     settings = [source([plane(side) for side in range(23, 29)]), *NODES, SHORT, "protocol.infer=high"]

@@ -18,6 +18,7 @@ from crossres.training.checkpoint import Checkpoint
 from crossres.training.dense_store import Budget
 from crossres.training.task import Task
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 CONFIGS = files("crossres.configs")
 
 

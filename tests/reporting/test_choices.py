@@ -9,6 +9,8 @@ from crossres.cli import main
 from crossres.reporting.choices import standings
 from crossres.store import Job, Result
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def test_validation_alone_marks_the_best_and_its_overrides_repeat_it(toy, capsys, tmp_path):
     assert toy.run("logger=none", "trainer.lr=0.001,0.02,0.1") == 0

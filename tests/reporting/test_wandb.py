@@ -19,6 +19,7 @@ from crossres.reporting.publishing import runs_of
 from crossres.reporting.report import write_report
 from crossres.reporting.wandb_session import Destination, Writer, client
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 ROOT = Path(__file__).parents[2]
 
 
@@ -94,7 +95,7 @@ def test_each_seed_is_one_run_whose_curves_survive_an_interruption(toy):
     assert "WANDB_SERVICE" not in os.environ
 
 
-def test_lightning_feeds_each_stacked_seeds_run_and_resumes_it(run, tmp_path, monkeypatch, undrawn):
+def test_lightning_feeds_each_stacked_seeds_run_and_resumes_it(run, tmp_path, monkeypatch):
     command = ["model=gcn", "protocol=high", "seed=[3,5]", "logger=wandb", "trainer.save_seconds=1e-9"]
     log = Writer.log
     with monkeypatch.context() as interrupted:
@@ -146,7 +147,7 @@ def test_an_online_run_is_continued_without_gaps_or_duplicates(toy, server):
     assert main(["publish", str(toy.folder)]) == 0 and len(server.runs) == 3
 
 
-def test_a_copied_folder_of_format_1_is_published_once_and_again_after_a_deletion(server, tmp_path, undrawn):
+def test_a_copied_folder_of_format_1_is_published_once_and_again_after_a_deletion(server, tmp_path):
     command = ["publish", str(shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "copy"))]
     assert [main(command), main(command)] == [0, 0] and server.saved == [None, "crossres demo"]
     seed, _ = server.runs.values()

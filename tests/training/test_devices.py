@@ -15,6 +15,7 @@ from crossres.training.dense_store import GPU
 from crossres.training.loop import fit
 from crossres.training.stack import Stack
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 NETWORKS = ["ltf_res", "ltf_exp", "ltf_sharp", "resolvnet", "mpnn_res", "gcn", "arma", "gatv2", "gat", "gin", "sage"]
 NETWORKS += ["chebnet", "sag", "sag_m", "bernnet", "ufgnet", "lanczos", "pushnet"]

@@ -24,7 +24,7 @@ class Model[Prepared: Inputs](nn.Module):
         sparse: Whether it takes one large sparse graph, and not only dense batches.
         max_nodes: The largest graph that it takes.
         kept_nodes: How many nodes of a level's large graphs stay prepared; the others are prepared at each visit.
-        node_cost: The work on one node, relative to a small network's. The more, the smaller and the less padded a chunk.
+        node_cost: The work on one node, relative to a small network's. More gives smaller, less padded chunks.
         needs_positions: Whether it reads ``Graphs.pos``.
         per_node: Whether it gives an output for each node, and not for each graph.
         constant_free: Whether no constant may be added to its output, which would spoil a sum over nodes.
