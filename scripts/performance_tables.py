@@ -180,15 +180,9 @@ def training_gain(*models: str) -> str:
     return " to ".join(dict.fromkeys(map(short, gains.agg(["min", "max"]))))
 
 
-def table1_minutes() -> str:
-    return short(read("commands").set_index("command")["seconds"]["Table 1, the paper's 12 rows"] / 60)
-
-
 TABLES: dict[str, Callable[..., Iterator[Line]]] = {
     **{table.__name__: table for table in (commands, training, cliques, fgsd, surface_training, surface_inference)},
     **{table.__name__: table for table in (coarsening_error, coarsening_limits, coarsening_time)},
     **{table.__name__: table for table in (models, scaling, filters, sizes)},
 }
-FIGURES: dict[str, Callable[..., str]] = {
-    figure.__name__: figure for figure in (training_gain, table1_minutes, surface_cost)
-}
+FIGURES: dict[str, Callable[..., str]] = {figure.__name__: figure for figure in (training_gain, surface_cost)}
