@@ -30,7 +30,7 @@ MOLECULES = {
     "stacked seeds as CUDA graphs": ["model=gatv2", "seed=[0,1]", "trainer.cuda_graphs=true"],
     "Muon as a CUDA graph": ["model=ltf_sharp", "trainer.cuda_graphs=true"],
     "beads that are drawn anew": ["model=ltf_sharp_beads", "coarsening=beads", "protocol.train=[high,0.5]"],
-    "hydrogens that are skipped": ["model=ltf_sharp_large", "model.noise=0"],
+    "an ensemble that skips hydrogens": ["model=ltf_sharp_large", "model.noise=0", "++model.members=2"],
     "one seed": ["model=ltf_res"],
     "seeds in turn, with dropout and patience": ["model=gat", "model.dropout=0.1", "seed=[0,1]", "trainer.patience=1"],
     "closed form": ["model=atom_counts"],
@@ -44,6 +44,7 @@ GRAPHS = {
         f"sparse features, {name}": [*NODES, SPARSE, f"model={name}", "trainer.select=accuracy"]
         for name in ("gat", "resolvnet", "pushnet", "ufgnet", "lanczos")
     },
+    "sparse features, an ensemble": [*NODES, SPARSE, "model=ltf_res", "+model.members=2"],
     "one graph, a user's module": [*NODES, ONE, "model=pyg_sage"],
     "small and large graphs, mixed levels": [*NODES, MANY, "model=gcn", "seed=[0,1]", "protocol.train=[0.5,high]"],
     "meshes, in stages": [*NODES, MANY, "model=ltf_surface", "protocol.train=[0.5,high]", "protocol.stages=[1,1]"],

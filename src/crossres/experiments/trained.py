@@ -109,7 +109,7 @@ class Setup:
         """If a built-in network leaves it open, the read-out that suits the target."""
         if self.ladder.per_node or self.blueprint.model.get("readout", "given") is not None:
             return {}
-        if not isinstance(network := self.blueprint.build().network, Network):
+        if not isinstance(network := self.blueprint.build().network.members()[0], Network):
             return {}
         suited = self.ladder.readout or ("additive" if _adds_up(self.ladder.original, split.known) else None)
         if suited not in network.readouts:

@@ -61,6 +61,10 @@ class Model[Prepared: Inputs](nn.Module):
             rows += [nodes[number] for number in numbers] if self.per_node else [torch.as_tensor(numbers)]
         return torch.cat(outputs)[torch.cat(rows).argsort()]
 
+    def members(self) -> list["Model"]:
+        """The models that each learn from a loss of their own. Only an ensemble has several."""
+        return [self]
+
     def prepare(self, graphs: Graphs) -> Prepared:
         raise NotImplementedError
 

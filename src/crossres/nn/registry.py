@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from crossres.nn import baselines
-from crossres.nn.checks import check_choice
+from crossres.nn.checks import check_choice, check_count
 from crossres.nn.closed_form import AtomCounts
+from crossres.nn.ensemble import Ensemble
 from crossres.nn.fgsd_ridge import FGSDRidge
 from crossres.nn.ltf import LTFExp, LTFRes
 from crossres.nn.model import Model
@@ -46,6 +47,7 @@ def build_model(
     """The model for a config that names a built-in ``architecture``, or a user's class under ``_target_``."""
     name, options = config.get("name"), {key: config[key] for key in config if key not in ("name", "architecture")}
     factory: type[Model] = PyGModule
+    members = 1
     if "_target_" in options:
         options["per_node"] = per_node
     else:
@@ -56,12 +58,15 @@ def build_model(
         if options.get("readout") == "none" and not per_node:
             raise ValueError("model.readout=none predicts for nodes, but this task needs one value a graph")
         options |= {"readout": "none"} if per_node else {}
+        if issubclass(factory, Network):
+            check_count("model.members", members := options.pop("members", 1))
     if "elements" in inspect.signature(factory).parameters:
         if elements is None:
             raise Unsuited(f"{name} reads its features as elements, so it needs molecules")
         options["elements"] = elements
-    build: Callable[..., Model] = factory
+    build: Callable[..., Any] = factory
     try:
-        return build(in_channels=in_channels, out_channels=out_channels, **options)
+        built = [build(in_channels=in_channels, out_channels=out_channels, **options) for _ in range(members)]
     except TypeError as error:
         raise ValueError(f"the settings of {name} do not fit it: {error}") from error
+    return Ensemble(built) if members > 1 else built[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
@@ -18,6 +19,7 @@ class Stack(nn.Module):
         super().__init__()
         self.networks, self.together = nn.ModuleList(networks), together
         parameters, buffers = stack_module_state(list(networks)) if together else ({}, {})
+        self.num_members = len(networks[0].members())
         self.names = [*parameters, *buffers]
         values = [*parameters.values(), *buffers.values()]
         self.values = nn.ParameterList(nn.Parameter(value.detach(), value.requires_grad) for value in values)
@@ -29,11 +31,12 @@ class Stack(nn.Module):
     def trained(self) -> list[nn.Parameter]:
         return list((self.values if self.together else self.networks).parameters())
 
-    def forward(self, inputs: Inputs, seeds: slice) -> Tensor:
-        """``(seeds, outputs, columns)``. The inputs of one seed have no dimension for it."""
+    def forward(self, inputs: Inputs, seeds: slice, member: int | None = None) -> Tensor:
+        """``(seeds, outputs, columns)``, maybe of one ``member``. The inputs of one seed have no dimension for it."""
         count = seeds.stop - seeds.start
         if not self.together:
-            out = self.networks[seeds.start](inputs)
+            network: Any = self.networks[seeds.start]
+            out = (network if member is None else network.members()[member])(inputs)
         elif count == 1:
             state = {name: value[seeds.start] for name, value in zip(self.names, self.values, strict=True)}
             out = functional_call(self.networks[0], state, (inputs,))

@@ -104,15 +104,16 @@ class Task(pl.LightningModule):
                     totals[1, rows].add_((scores(out, batch, lesson.targets, self.scale[rows]) * lesson.shares).sum(1))
         return totals
 
-    def _loss(self, lesson: Lesson) -> tuple[Tensor, Tensor]:
+    def _loss(self, lesson: Lesson, member: int | None = None) -> tuple[Tensor, Tensor]:
         """The outputs, and each seed's loss."""
-        out = self.stack(lesson.batch.inputs, lesson.batch.seeds)
+        out = self.stack(lesson.batch.inputs, lesson.batch.seeds, member)
         return out, (losses(out, lesson.batch, lesson.targets, self.settings.loss) * lesson.shares).sum(1)
 
     def _backward(self, lesson: Lesson) -> Tensor:
-        loss = self._loss(lesson)[1]
+        own = [self._loss(lesson, member)[1] for member in range(self.stack.num_members)]
+        loss = sum(own[1:], start=own[0])
         loss.sum().backward()
-        return loss.detach()
+        return loss.detach() / len(own)
 
     def _learn(self, lesson: Lesson) -> Tensor:
         """Adds to the gradients, and gives each seed's loss."""

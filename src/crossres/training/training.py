@@ -210,9 +210,10 @@ class Training:
         for predictor, items in zip(predictors, train, strict=True):
             if not self.ladder.classes:
                 predictor.fit_scale(first.level, items)
-            if isinstance(predictor.network, Network) and not self.ladder.per_node:
-                batches: Any = first.batches(items[None, :256])
-                predictor.network.calibrate(batch.inputs.mass for batch in batches)
+            for network in predictor.network.members():
+                if isinstance(network, Network) and not self.ladder.per_node:
+                    batches: Any = first.batches(items[None, :256])
+                    network.calibrate(batch.inputs.mass for batch in batches)
         stack = Stack([predictor.network for predictor in predictors], self._together and len(seeds) > 1)
         data = LadderDataModule(self.prepared, self.stages, predictors, seeds, train, val, self.settings.batch_size)
         return Task(stack, data, self.settings, self._replays)
