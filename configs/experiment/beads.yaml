@@ -1,7 +1,7 @@
 # @package _global_
 # One checkpoint for QM7 with all atoms, without hydrogens, and as beads.
 defaults:
-  - override /model: ltf_sharp_beads
+  - override /model: ltf_sharp_mixture
   - override /coarsening: beads
 
 experiment:

@@ -15,6 +15,7 @@ import crossres
 from crossres.datasets.molecule_files import from_ase
 from crossres.experiments.grid import Grid
 from crossres.experiments.trained import Setup
+from crossres.nn.sharp_mixture import SharpMixture
 from crossres.nn.sharp_moments import MomentInputs, SharpMoments
 from crossres.nn.sharp_operator import Geometry
 from crossres.nn.shell_moments import harmonics
@@ -24,9 +25,9 @@ ETHANOL = molecule("CH3CH2OH")
 
 
 @torch.no_grad()
-def outputs(molecules, training=False, **options):
+def outputs(molecules, training=False, architecture=SharpMoments, **options):
     torch.manual_seed(0)
-    network = SharpMoments([1, 6, 7, 8], 4, out_channels=2, hidden_channels=16, num_layers=3, **options).double()
+    network = architecture([1, 6, 7, 8], 4, out_channels=2, hidden_channels=16, num_layers=3, **options).double()
     network.train(training)
     return network(Batch.from_data_list(molecules.with_elements([1, 6, 7, 8]).pyg(np.arange(len(molecules.sizes)))))
 
@@ -90,6 +91,15 @@ def test_distant_copies_double_a_sum_and_keep_a_maximum():
     assert (two.abs() > 100 * one.abs()).all()
 
 
+def test_only_molecules_that_list_hydrogens_take_the_mixtures_second_layers_even_beside_others():
+    carbon_dioxide = molecule("CO2")
+    fine = from_ase([ETHANOL, carbon_dioxide, apart(ETHANOL, carbon_dioxide)]).molecules
+    for molecules, same in [(fine, [False, True, False]), (fine.merge_hydrogens(), [True] * 3)]:
+        found = outputs(molecules, architecture=SharpMixture)
+        assert torch.isclose(found, outputs(molecules, hydrogen_mass=0.5)).all(1).tolist() == same
+        torch.testing.assert_close(found[2], found[0] + found[1])
+
+
 def test_a_lone_heavy_atom_can_have_a_dipole_and_distant_dipoles_add_as_vectors():
     water, methane = outputs(from_ase([molecule("H2O"), molecule("CH4")]).molecules, readout="dipole")
     assert min(water.min(), (water - methane).abs().max()) > 1e-3
@@ -101,8 +111,8 @@ def test_a_lone_heavy_atom_can_have_a_dipole_and_distant_dipoles_add_as_vectors(
     assert (against < along - 1e-4).all()
 
 
-@pytest.mark.parametrize("model", ["ltf_sharp", "ltf_sharp_moments", "ltf_sharp_beads"])
-def test_trained_energies_add_up_and_only_the_bead_model_sees_a_hydroxyl_turn(model, run, undrawn, tmp_path):
+@pytest.mark.parametrize("model", ["ltf_sharp", "ltf_sharp_moments", "ltf_sharp_beads", "ltf_sharp_mixture"])
+def test_trained_energies_add_up_and_only_the_bead_models_see_a_hydroxyl_turn(model, run, undrawn, tmp_path):
     run("experiment=beads", f"model={model}", "protocol.train=[high,low]", "model.readout=null")
     checkpoint, other, turned = next(tmp_path.rglob("*.ckpt")), molecule("CH3CONH2"), ETHANOL.copy()
     turned.rotate_dihedral(0, 1, 2, 3, 120, indices=[3])
@@ -112,7 +122,7 @@ def test_trained_energies_add_up_and_only_the_bead_model_sees_a_hydroxyl_turn(mo
         assert both == pytest.approx(a + b, abs=1e-3)
         hydrogen, mixed = crossres.predict(checkpoint, [molecule("H2"), apart(ETHANOL, molecule("H2"))], resolution)
         assert mixed == pytest.approx(a + hydrogen, abs=1e-3)
-    assert abs(twisted - a) > 1e-2 if model == "ltf_sharp_beads" else abs(twisted - a) < 1e-3
+    assert abs(twisted - a) > 1e-2 if model.endswith(("beads", "mixture")) else abs(twisted - a) < 1e-3
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from crossres.nn.network import Network
 from crossres.nn.pyg_module import PyGModule
 from crossres.nn.resolvnet import ResolvNet
 from crossres.nn.sharp import LTFSharp
+from crossres.nn.sharp_mixture import SharpMixture
 from crossres.nn.sharp_moments import SharpMoments
 from crossres.nn.surface import LTFSurface
 
@@ -29,6 +30,7 @@ ARCHITECTURES: dict[str, type[Model]] = {
     "LTFSurface": LTFSurface,
     "MPNN": MPNN,
     "ResolvNet": ResolvNet,
+    "SharpMixture": SharpMixture,
     "SharpMoments": SharpMoments,
 }
 

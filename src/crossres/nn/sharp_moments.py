@@ -152,6 +152,9 @@ class SharpMoments(Network):
         return MomentInputs(x, mass, neighbours, offsets, centred(graphs.pos, charges + HYDROGEN_MASS))
 
     def encode(self, inputs: Any) -> Tensor:
+        return self.through(self.convs, inputs)
+
+    def through(self, convs: nn.ModuleList, inputs: Any) -> Tensor:
         offsets = inputs.offsets
         if self.training and self.noise:
             offsets = offsets + between(self.noise * torch.randn_like(inputs.pos))
@@ -162,7 +165,7 @@ class SharpMoments(Network):
         angular = (weights * harmonics(offsets / distances)).unsqueeze(-2)
         radial = shells(place, self.block["num_directed"]).unsqueeze(-3)
         directed = [(degree * radial).flatten(-3, -2) for degree in angular.split(DEGREES, -3)]
-        first, *blocks = self.convs
+        first, *blocks = convs
         x = first(inputs.x)
         for block in blocks:
             x = block(self.drop(x), (plain, directed))

@@ -27,6 +27,7 @@ MODELS = {
     "ltf_sharp_large": ("LTF-Sharp large", "#8C2D04", "*"),
     "ltf_sharp_moments": ("LTF-Sharp with moments", "#8C2D04", "o"),
     "ltf_sharp_beads": ("LTF-Sharp for beads", "#D55E00", "o"),
+    "ltf_sharp_mixture": ("LTF-Sharp for mixtures", "#8C2D04", "D"),
     "resolvnet": ("ResolvNet", "#0072B2", "o"),
     "ltf_surface": ("LTF-Surface", "#D55E00", "P"),
     "ltf_surface_small": ("LTF-Surface small", "#E69F00", "P"),
