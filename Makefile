@@ -94,7 +94,8 @@ reproduce-qm9: $(QM9) ## QM9 without hydrogens' positions: U0, its learning curv
 	$(BIN)/python scripts/measure_sizes.py
 
 reproduce-beads: $(READY) ## QM7 from all atoms down to beads: one checkpoint, specialists, GCN and LTF-Res
-	$(RUN) -m experiment=beads 'protocol.train=[high,low,0.7,0.5],high,low,0.7,0.5' $(ARGS)
+	$(BIN)/crossres run experiment=beads $(ARGS)
+	$(RUN) -m experiment=beads model=ltf_sharp_beads 'protocol.train=[high,low,0.7,0.5],high,low,0.7,0.5' $(ARGS)
 	$(RUN) -m experiment=beads model=gcn,ltf_res trainer.max_epochs=200 $(ARGS)
 
 reproduce-%: $(READY) ## One of deflection, sbm, torus, theory, fgsd

@@ -70,7 +70,8 @@ def rows() -> Iterator[Row]:
     sources = {"QM7": [], "QM9": ["data=molecules", f"data.path={file}", "data.target=U0", "data.test_size=10"]}
     for source, data in sources.items():
         for model, readout in MODELS:
-            checkpoint = trained(f"{source}-{model}-{readout}", f"model={model}", f"model.readout={readout}", *data)
+            settings = f"model={model}", f"model.readout={readout}", "++model.members=1"
+            checkpoint = trained(f"{source}-{model}-{readout}", *settings, *data)
             errors, counts = residuals(checkpoint, known)
             shifts = np.linalg.lstsq(counts, errors)[0]  # the two data sets come from different functionals
             row = {"data": source, "model": model, "readout": Checkpoint.load(checkpoint).blueprint.model["readout"]}

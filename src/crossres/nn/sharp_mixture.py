@@ -12,7 +12,7 @@ class SharpMixture(SharpMoments):
     """Nodes that a listed hydrogen can reach pass through layers of their own. The head is shared.
 
     One set of layers would fit the training molecules from their heavy atoms, as the coarser levels demand, and then
-    have no reason to look at the hydrogens.
+    gain little from the hydrogens.
     """
 
     def __init__(self, elements: Sequence[int], in_channels: int, hydrogen_mass: float = 0.5, **options: Any) -> None:
