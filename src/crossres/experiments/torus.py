@@ -33,7 +33,7 @@ def plan(config: Config) -> Plan:
     settings = model_settings(config["model"]) | {"experiment.grids": grids, "revision": REVISION}
     blueprint, name = Blueprint(config["model"], 1, 1), config["model"]["name"]
     if not (isinstance(network := blueprint.build().network, Network) and network.keeps_nodes):
-        raise NotApplicable(f"{name} does not show its node features")
+        raise NotApplicable(f"{name} does not show its node features, or is an ensemble")
     check_fit(network, name, _impulse(2 * max(grids)))
     job = Job("torus", "torus", name, settings, seeds_of(config), family=network.family)
     return Plan(job, partial(_run, blueprint, grids), ("model.", "experiment.grids"))
