@@ -49,12 +49,12 @@ def test_an_epoch_never_reads_a_value_back(task_on, model):
 def test_a_stack_splits_itself_until_it_fits(run, monkeypatch):
     whole, losses, refused = run("model=gcn", *SHORT, out="whole"), Stack.forward, []
 
-    def scarce(stack, inputs, seeds):
+    def scarce(stack, inputs, seeds, member):
         """Also fails once in the middle of a step, when some gradients are in place already."""
         if inputs.x[..., 0].numel() > 200 or (stack.values[0].grad is not None and "late" not in refused):
             refused.append("late" if stack.values[0].grad is not None else "early")
             raise torch.OutOfMemoryError
-        return losses(stack, inputs, seeds)
+        return losses(stack, inputs, seeds, member)
 
     monkeypatch.setattr(Stack, "forward", scarce)
     assert_frame_equal(run("model=gcn", *SHORT), whole, rtol=1e-3)
@@ -62,7 +62,7 @@ def test_a_stack_splits_itself_until_it_fits(run, monkeypatch):
 
 
 def test_a_graph_that_cannot_fit_fails_the_job(run, monkeypatch, capsys):
-    def exhausted(stack, inputs, seeds):
+    def exhausted(stack, inputs, seeds, member):
         raise torch.OutOfMemoryError("out of memory")
 
     monkeypatch.setattr(Stack, "forward", exhausted)
