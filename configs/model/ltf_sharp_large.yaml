@@ -1,5 +1,5 @@
 # @package _global_
-# The network with moments, sized for a few thousand molecules.
+# An ensemble of networks with moments, sized for a few thousand molecules.
 defaults: [ltf_sharp_moments, _self_]
 model:
   name: ltf_sharp_large
@@ -7,6 +7,7 @@ model:
   num_directed: 6
   falloff: 2
   noise: 0.02
+  members: 4
 trainer:
   max_epochs: 200
   batch_size: 96
