@@ -100,6 +100,11 @@ def test_only_molecules_that_list_hydrogens_take_the_mixtures_second_layers_even
         torch.testing.assert_close(found[2], found[0] + found[1])
 
 
+def test_the_mixture_refuses_to_train_on_all_atoms_alone(run, capsys):
+    assert run("experiment=beads", "protocol.train=high", status=1) is None
+    assert "needs a training level without hydrogens" in capsys.readouterr().err
+
+
 def test_a_lone_heavy_atom_can_have_a_dipole_and_distant_dipoles_add_as_vectors():
     water, methane = outputs(from_ase([molecule("H2O"), molecule("CH4")]).molecules, readout="dipole")
     assert min(water.min(), (water - methane).abs().max()) > 1e-3

@@ -10,6 +10,7 @@ import numpy as np
 
 from crossres.datasets.graph_set import blocks
 from crossres.datasets.ladder import Level
+from crossres.datasets.molecules import Molecules
 from crossres.datasets.splits import Split
 from crossres.experiments.arrangement import arrange
 from crossres.experiments.job import Config, flatten, without
@@ -17,6 +18,7 @@ from crossres.experiments.ladders import SPLIT, further_keys, splits_of
 from crossres.nn.closed_form import AtomCounts, ClosedForm, Descriptors
 from crossres.nn.graphs import Graphs
 from crossres.nn.network import Network
+from crossres.nn.sharp_mixture import SharpMixture
 from crossres.store import digest, file_name
 from crossres.training.checkpoint import Blueprint, code_digest
 from crossres.training.prepared import check_fit
@@ -66,6 +68,12 @@ class Setup:
             config["trainer"], len(training), training.sum(), ladder.per_node, bool(ladder.classes)
         )
         self.stages = _stages(arranged.stages, self.trainer.max_epochs)
+        trained = [ladder.levels[name] for stage in self.stages for name in stage.levels]
+        if isinstance(network.members()[0], SharpMixture) and all(map(_lists_hydrogens, trained)):
+            raise ValueError(
+                f"{model['name']} needs a training level without hydrogens, or its layers for molecules that have none"
+                " stay untrained; add low to protocol.train, or choose model=ltf_sharp_beads"
+            )
         idle = ["batch_size"] if original.single else []
         if isinstance(network, ClosedForm):  # a training's length may be given, so that one line serves every model
             idle += ["optimizer", "lr", "weight_decay", *OPTIONAL]
@@ -115,6 +123,11 @@ class Setup:
         if suited not in network.readouts:
             return {"readout": "signed_mass"}
         return {"readout": suited} | ({} if suited == "additive" else {"count_baseline": False})
+
+
+def _lists_hydrogens(level: Level) -> bool:
+    """Whether most of its molecules have nodes beyond their heavy atoms."""
+    return isinstance(level.graphs, Molecules) and float(np.mean(level.graphs.sizes > level.graphs.heavy_atoms)) > 0.5
 
 
 def _adds_up(level: Level, items: np.ndarray) -> bool:
